@@ -1,0 +1,68 @@
+# shellcheck shell=bash
+# Sourced by the other scripts. It moves to the root of the checkout, and gives them:
+#
+#   install_packages PACKAGE...   installs those of Debian's packages that are missing
+#   configure [CMAKE_OPTION...]   installs what pooltune itself needs, then configures build/
+#   build [TARGET...]             builds those targets, or everything, in build/
+
+set -euo pipefail
+unset CDPATH
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+halide_version=21.0.0
+jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
+export CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja} # Unlike -G, this leaves an existing build tree's choice alone.
+
+say() {
+    printf '\n== %s\n' "$*"
+}
+
+# Where it cannot install, it prints the list and goes on, since the user may have the same things from elsewhere.
+install_packages() {
+    local package missing=() as_root=()
+    for package in "$@"; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null) =~ (^|$'\n')installed ]] ||
+            missing+=("$package")
+    done
+    ((${#missing[@]} > 0)) || return 0
+    if command -v apt-get >/dev/null; then
+        say "Installing ${missing[*]}"
+        ((EUID == 0)) || as_root=(sudo)
+        if "${as_root[@]}" true; then
+            "${as_root[@]}" apt-get update -qq || true # One unreachable source need not stop the install.
+            "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+                apt-get install -qq -y --no-install-recommends "${missing[@]}" && return 0
+        fi
+    fi
+    say "Could not install these Debian packages. If a later step fails, install them or their equivalents:" >&2
+    printf '   %s\n' "${missing[*]}" >&2
+}
+
+# pip's --target leaves the system's Python alone, so Debian allows it. The folder gets its name only once it is
+# whole, so an interrupted download is never taken for an installation.
+install_halide() (
+    [[ -z ${Halide_ROOT:-} ]] || return 0
+    mkdir -p .deps
+    exec 9>.deps/lock
+    flock 9
+    [[ ! -d .deps/halide/halide-$halide_version.dist-info ]] || return 0
+    python3 -m pip --version >/dev/null 2>&1 || install_packages python3-pip
+    say "Installing Halide $halide_version into .deps/halide"
+    rm -rf .deps/halide.partial
+    PIP_REQUIRE_VIRTUALENV=false python3 -m pip install --no-deps --target .deps/halide.partial --no-user \
+        --only-binary :all: --no-compile --disable-pip-version-check "halide==$halide_version"
+    rm -rf .deps/halide
+    mv .deps/halide.partial .deps/halide
+)
+
+configure() {
+    install_packages g++ cmake ninja-build libyaml-cpp-dev libcli11-dev libfmt-dev nlohmann-json3-dev
+    install_halide
+    say "Configuring build/"
+    cmake -S . -B build --log-level=WARNING "$@"
+}
+
+build() {
+    say "Building ${*:-everything}"
+    cmake --build build --parallel "$jobs" --target "${@:-all}"
+}
