@@ -1,0 +1,14 @@
+# What find_package(pooltune) reads, in the build tree and in an installed tree.
+if(CMAKE_VERSION VERSION_LESS 3.20)
+    set(pooltune_FOUND FALSE)
+    set(pooltune_NOT_FOUND_MESSAGE "pooltune's package needs CMake 3.20 or later")
+    return()
+endif()
+
+include(CMakeFindDependencyMacro)
+find_dependency(Threads)
+
+# Functions keep the policies that they were defined under, whatever the calling project's are.
+cmake_policy(VERSION 3.20...3.25)
+include("${CMAKE_CURRENT_LIST_DIR}/pooltuneTargets.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/pooltuneAddKernels.cmake" NO_POLICY_SCOPE)
