@@ -1,0 +1,49 @@
+// How taps join. Every form, tuned or general, pools through a reducer, so the rules for NaN and ties are here alone.
+#pragma once
+
+#include <Halide.h>
+
+#include <vector>
+
+#include "problem/request.h"
+
+namespace pooltune::internal {
+
+// What some of a window's taps have come to. Only Reducer::Argmax has a position.
+struct Partial {
+    Halide::Expr value, position;
+
+    Partial(Halide::Expr value, Halide::Expr position = {}) : value(std::move(value)), position(std::move(position)) {}
+    Partial(const Halide::FuncRef &stored)
+        : value(stored.size() == 1 ? Halide::Expr(stored) : stored[0]),
+          position(stored.size() == 1 ? Halide::Expr() : stored[1]) {}
+
+    Halide::Tuple tuple() const { return position.defined() ? Halide::Tuple(value, position) : Halide::Tuple(value); }
+    // The same taps, numbered from `offset` on.
+    Partial moved(const Halide::Expr &offset) const {
+        return {value, position.defined() ? position + Halide::cast(position.type(), offset) : position};
+    }
+};
+
+enum class Reducer { Max, Argmax, Sum };
+
+constexpr Reducer reducer_for(Op op, Pass pass) {
+    if (op == Op::Avg || pass == Pass::Backward) return Reducer::Sum;
+    return pass == Pass::Forward ? Reducer::Max : Reducer::Argmax;
+}
+
+// Whether taking a tap twice is harmless, which lets spans overlap and edge cells stand in for padding.
+constexpr bool is_idempotent(Reducer reducer) {
+    return reducer != Reducer::Sum;
+}
+
+// The value that changes no result.
+Halide::Expr identity(Reducer reducer);
+
+// Joins one or more partials, given in window order. Max is cheaper per tap in one call than pair by pair.
+Partial join(Reducer reducer, const std::vector<Partial> &taps);
+
+// Joins two partials whose taps interleave, so that a tie must be settled by position.
+Partial join_unordered(Reducer reducer, const Partial &a, const Partial &b);
+
+}  // namespace pooltune::internal

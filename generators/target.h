@@ -1,0 +1,19 @@
+// The Halide target for each of ours.
+#pragma once
+
+#include <Halide.h>
+
+#include "problem/target.h"
+
+namespace pooltune::internal {
+
+// Kernels are plain functions with no Halide runtime behind them: no checks, no allocation and no threads. Floats are
+// strict, because Halide otherwise assumes that NaN and infinity never occur.
+inline Halide::Target halide_target(Target target) {
+    std::string features = "x86-64-linux-no_runtime-no_asserts-no_bounds_query-strict_float";
+    if (target >= Target::X86_64_V3) features += "-sse41-avx-avx2-fma-f16c";
+    if (target >= Target::X86_64_V4) features += "-avx512-avx512_skylake";
+    return Halide::Target(features);
+}
+
+}  // namespace pooltune::internal

@@ -1,0 +1,56 @@
+/* The contract between built kernels and the runtime. Generated C code includes this file; programs do not. */
+#ifndef POOLTUNE_KERNEL_ABI_H
+#define POOLTUNE_KERNEL_ABI_H
+
+#include <stdint.h>
+
+/* Changes whenever anything in this file, or the spelling of a signature, does. */
+#define POOLTUNE_KERNEL_ABI 1
+
+/* The one symbol that a kernels.so exports: const struct pooltune_kernels *pooltune_kernels_entry(void). */
+#define POOLTUNE_KERNELS_ENTRY "pooltune_kernels_entry"
+
+/* These two mirror halide_dimension_t and halide_buffer_t, so that the runtime needs no Halide header. Kernels read
+ * only `host` and `dim`. */
+struct pooltune_dimension {
+    int32_t min, extent, stride;
+    uint32_t flags;
+};
+
+struct pooltune_buffer {
+    uint64_t device;
+    const void *device_interface;
+    const void *host;
+    uint64_t flags;
+    uint32_t type;
+    int32_t dimensions;
+    const struct pooltune_dimension *dim;
+    void *padding;
+};
+
+/* Computes parts [part_begin, part_end) of `items` consecutive items, on the calling thread. Each buffer is flat,
+ * starts at the first of those items, and spans fewer than 2^31 elements. Backward reads `saved`; forward_training
+ * writes `saved_out`, and is the only pass whose code has that last parameter. */
+typedef int pooltune_kernel_function(const struct pooltune_buffer *source, const struct pooltune_buffer *saved,
+                                     int32_t items, int32_t part_begin, int32_t part_end,
+                                     const struct pooltune_buffer *result, const struct pooltune_buffer *saved_out);
+
+struct pooltune_kernel {
+    const char *workload;               /* Its name in the config. */
+    const char *signature;              /* See signature() in problem/view.h. */
+    const char *pass;                   /* Passes and targets are spelt as in a config. */
+    const char *target;
+    const char *schedule;               /* For people to read. */
+    int64_t outer;                      /* What it was tuned at. It runs at any. */
+    int32_t group;                      /* Calls start at multiples of this many items. */
+    int32_t parts;                      /* The pieces of one item that separate threads may compute. */
+    pooltune_kernel_function *function; /* Null if the general kernel is the choice for this problem. */
+};
+
+struct pooltune_kernels {
+    int32_t abi;
+    int32_t count;
+    const struct pooltune_kernel *kernels;
+};
+
+#endif

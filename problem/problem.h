@@ -1,0 +1,59 @@
+// A validated pooling layer with its geometry resolved.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "problem/request.h"
+#include "problem/window.h"
+
+namespace pooltune::internal {
+
+constexpr int max_rank = 3;
+
+// Halide's extents and strides are 32-bit. This bounds a padded axis, a window's taps, and the elements between
+// neighbours on the outermost spatial axis. Whole tensors may be larger.
+constexpr int64_t max_extent = (int64_t{1} << 31) - 1;
+
+// Innermost first: width, height, depth. Missing axes are identities of length 1.
+using Windows = std::array<Window, max_rank>;
+
+// The product of one field over all axes, such as &Window::kernel for a window's taps.
+inline int64_t product(const Windows &windows, int64_t Window::*field) {
+    return windows[0].*field * windows[1].*field * windows[2].*field;
+}
+
+constexpr int element_bytes(DataType) {
+    return 4;
+}
+
+// The width of a saved position, which is the winning tap's row-major number within its window.
+constexpr int position_bytes(int64_t taps) {
+    return taps <= 256 ? 1 : taps <= 65536 ? 2 : 4;
+}
+
+struct Problem {
+    Op op = Op::Max;
+    DataType dtype = DataType::F32;
+    Layout layout = Layout::ChannelsFirst;
+    int64_t batch = 1, channels = 1;
+    int rank = 1;
+    Windows windows{};
+    Divisor divisor = Divisor::Unstated;  // Stays Unstated only for max.
+    double divisor_number = 0;
+
+    std::vector<int64_t> input_shape() const;
+    std::vector<int64_t> output_shape() const;
+    int64_t input_elements() const { return batch * channels * product(windows, &Window::length); }
+    int64_t output_elements() const { return batch * channels * product(windows, &Window::outputs); }
+    int64_t taps() const { return product(windows, &Window::kernel); }
+    int64_t saved_bytes() const { return op == Op::Max ? output_elements() * position_bytes(taps()) : 0; }
+    // What `pass` has to read and write, each byte once.
+    int64_t bytes_moved(Pass pass) const;
+};
+
+// Throws InvalidProblem. Afterwards no size or byte count of the problem overflows 64 bits.
+Problem resolve(const Request &request);
+
+}  // namespace pooltune::internal

@@ -1,0 +1,80 @@
+#include "problem/view.h"
+
+#include "problem/text.h"
+
+namespace pooltune::internal {
+namespace {
+
+void reduce_divisor(View &view) {
+    if (view.op != Op::Avg || view.divisor == Divisor::Number) return;
+    bool all_taps_count = true;
+    for (int axis = 0; axis < max_rank; axis++) {
+        const Window &w = view.windows[axis];
+        const Range counted = view.counted_cells(axis);
+        all_taps_count = all_taps_count && counted.begin == -w.pad_begin && counted.end >= w.length + w.overflow();
+    }
+    if (all_taps_count || view.divisor == Divisor::Full) {
+        view.divisor = Divisor::Number;
+        view.divisor_number = static_cast<double>(view.taps());
+    }
+}
+
+Window reset_unused_fields(Window w, Divisor divisor) {
+    if (w.outputs == 1) w.stride = 1;
+    if (w.kernel == 1) w.dilation = 1;
+    w.pad_end = divisor == Divisor::Padded ? std::min(w.pad_end, w.overflow()) : w.overflow();
+    return w;
+}
+
+}  // namespace
+
+Range View::counted_cells(int axis) const {
+    const Window &w = windows[axis];
+    return divisor == Divisor::Padded ? Range{-w.pad_begin, w.length + w.pad_end} : Range{0, w.length};
+}
+
+View make_view(const Problem &problem) {
+    const bool last = problem.layout == Layout::ChannelsLast;
+    View view{.op = problem.op,
+              .dtype = problem.dtype,
+              .outer = problem.batch * (last ? 1 : problem.channels),
+              .inner = last ? problem.channels : 1,
+              .windows = problem.windows,
+              .divisor = problem.divisor,
+              .divisor_number = problem.divisor_number};
+    reduce_divisor(view);
+
+    int end = max_rank;
+    while (end > 0 && problem.windows[end - 1].is_identity()) view.outer *= problem.windows[--end].length;
+    int rank = 0;
+    view.windows = {};
+    for (int axis = 0; axis < end; axis++) {
+        const Window w = reset_unused_fields(problem.windows[axis], view.divisor);
+        if (w == Window{}) continue;
+        if (rank == 0 && w.is_identity()) {
+            view.inner *= w.length;
+        } else if (rank > 0 && w.is_whole() && view.windows[rank - 1].is_whole()) {
+            view.windows[rank - 1].length *= w.length;
+            view.windows[rank - 1].kernel *= w.length;
+        } else {
+            view.windows[rank++] = w;
+        }
+    }
+    return view;
+}
+
+std::string signature(const View &view) {
+    std::string text = concat(name(view.op), " ", name(view.dtype));
+    for (int axis = max_rank - 1; axis >= 0; axis--) {
+        const Window &w = view.windows[axis];
+        if (w == Window{}) continue;
+        text += concat(" ", w.length, ">", w.outputs, ":k", w.kernel, "s", w.stride);
+        if (w.dilation > 1) text += concat("d", w.dilation);
+        if (w.pad_begin > 0 || w.pad_end > 0) text += concat("p", w.pad_begin, "+", w.pad_end);
+    }
+    text += concat(" inner=", view.inner);
+    if (view.divisor == Divisor::Number) return concat(text, " divisor=", view.divisor_number);
+    return view.op == Op::Avg ? concat(text, " divisor=", name(view.divisor)) : text;
+}
+
+}  // namespace pooltune::internal

@@ -1,0 +1,43 @@
+// What kernels see of a problem: every tensor is [outer, depth, height, width, inner], with no layout.
+#pragma once
+
+#include <string>
+
+#include "problem/problem.h"
+
+namespace pooltune::internal {
+
+// An *item* is one step along `outer`: a plane in channels-first, an image in channels-last.
+//
+// The view is canonical, so two spellings of one computation share their kernels. Axes that pool nothing are folded
+// into `outer` or `inner`, neighbouring axes that are pooled whole become one, and fields with no effect are reset.
+// None of this changes a saved position.
+struct View {
+    Op op = Op::Max;
+    DataType dtype = DataType::F32;
+    int64_t outer = 1, inner = 1;
+    Windows windows{};
+    Divisor divisor = Divisor::Unstated;  // For avg: Number if all windows divide alike, else Valid or Padded.
+    double divisor_number = 0;
+
+    int64_t item_inputs() const { return inner * product(windows, &Window::length); }
+    int64_t item_outputs() const { return inner * product(windows, &Window::outputs); }
+    int64_t item_sources(Pass pass) const { return pass == Pass::Backward ? item_outputs() : item_inputs(); }
+    int64_t item_results(Pass pass) const { return pass == Pass::Backward ? item_inputs() : item_outputs(); }
+    int64_t taps() const { return product(windows, &Window::kernel); }
+    bool is_empty() const { return outer == 0 || inner == 0; }
+    // If so, windows[0] is the only axis.
+    bool is_global() const { return windows[0].is_whole() && windows[1] == Window{} && windows[2] == Window{}; }
+    // The cells along `axis` whose taps count towards a Valid or Padded divisor.
+    Range counted_cells(int axis) const;
+
+    bool operator==(const View &) const = default;
+};
+
+View make_view(const Problem &problem);
+
+// A readable name for everything that a tuned kernel bakes in, which is all of the view but `outer`.
+// Built kernels and stored trials are matched by this text, so its spelling is part of the kernel ABI.
+std::string signature(const View &view);
+
+}  // namespace pooltune::internal

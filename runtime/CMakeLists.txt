@@ -1,0 +1,22 @@
+add_library(pooltune_runtime_objects OBJECT
+    c_api.cpp c_structs.cpp dispatch.cpp plan.cpp registry.cpp thread_pool.cpp tuned_kernel.cpp)
+target_link_libraries(pooltune_runtime_objects PRIVATE pooltune_options)
+
+# Adds the general kernels' driver to those objects, and sets POOLTUNE_GENERAL_OBJECTS to their compiled code.
+add_subdirectory(general)
+
+add_library(pooltune_runtime STATIC)
+add_library(pooltune_runtime_shared SHARED)
+foreach(library runtime runtime_shared)
+    add_library(pooltune::${library} ALIAS pooltune_${library})
+    target_sources(pooltune_${library} PRIVATE
+        $<TARGET_OBJECTS:pooltune_runtime_objects> $<TARGET_OBJECTS:pooltune_problem> ${POOLTUNE_GENERAL_OBJECTS})
+    target_include_directories(pooltune_${library} INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+    target_link_libraries(pooltune_${library} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+    set_target_properties(pooltune_${library} PROPERTIES
+        OUTPUT_NAME pooltune EXPORT_NAME ${library} LINKER_LANGUAGE CXX
+        ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+endforeach()
+set_target_properties(pooltune_runtime_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+target_link_options(pooltune_runtime_shared PRIVATE
+    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-z,defs LINKER:--gc-sections)

@@ -1,0 +1,151 @@
+/* pooltune's C API.
+ *
+ * A *context* owns threads and tuned kernels. A *plan* is one validated pooling layer with its kernels chosen.
+ * A *pass* is forward, forward_training or backward.
+ *
+ * Every function is thread-safe, except that nothing may use an object while it is destroyed. No function prints,
+ * aborts or throws. Start each struct from its _INIT macro: the `size` member lets later releases add fields. */
+#ifndef POOLTUNE_POOLTUNE_H
+#define POOLTUNE_POOLTUNE_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifndef POOLTUNE_API
+#define POOLTUNE_API __attribute__((visibility("default")))
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum pooltune_status {
+    POOLTUNE_OK = 0,
+    POOLTUNE_INVALID_ARGUMENT = 1, /* A null, misaligned or overlapping pointer, a wrong size or enumerator. */
+    POOLTUNE_INVALID_PROBLEM = 2,  /* The layer breaks a rule or a limit. */
+    POOLTUNE_NOT_TUNED = 3,        /* require_tuned is set, and no tuned kernel matches. */
+    POOLTUNE_BAD_KERNELS = 4,      /* The kernels cannot be loaded, or were built for another ABI. */
+    POOLTUNE_OUT_OF_MEMORY = 5,
+    POOLTUNE_INTERNAL_ERROR = 6
+} pooltune_status;
+
+/* Why this thread's latest failing call failed. The text lasts until its next failing call. */
+POOLTUNE_API const char *pooltune_last_error(void);
+POOLTUNE_API const char *pooltune_version(void);
+
+/* ---- Contexts ---- */
+
+typedef struct pooltune_context pooltune_context;
+typedef struct pooltune_kernels pooltune_kernels;
+
+typedef struct pooltune_context_options {
+    size_t size;
+    int64_t threads;        /* Counting the caller's, up to 256. 0 means one for each CPU this process may use. */
+    const char *max_target; /* "x86-64", "x86-64-v3" or "x86-64-v4": use nothing newer. Null means no limit. */
+} pooltune_context_options;
+
+#define POOLTUNE_CONTEXT_OPTIONS_INIT \
+    { sizeof(pooltune_context_options), 0, NULL }
+
+/* `options` may be null. */
+POOLTUNE_API pooltune_status pooltune_context_create(const pooltune_context_options *options,
+                                                     pooltune_context **context);
+/* Its plans stay usable. */
+POOLTUNE_API void pooltune_context_destroy(pooltune_context *context);
+POOLTUNE_API int64_t pooltune_context_threads(const pooltune_context *context);
+
+/* Offer tuned kernels, linked in or from a kernels.so, to the plans made from now on. Loading runs the file's code. */
+POOLTUNE_API pooltune_status pooltune_context_add(pooltune_context *context, const pooltune_kernels *kernels);
+POOLTUNE_API pooltune_status pooltune_context_load(pooltune_context *context, const char *path);
+
+/* ---- Plans ---- */
+
+enum { POOLTUNE_OP_MAX = 0, POOLTUNE_OP_AVG = 1 };
+enum { POOLTUNE_DTYPE_F32 = 0 };
+enum { POOLTUNE_CHANNELS_FIRST = 0, POOLTUNE_CHANNELS_LAST = 1 };
+enum { POOLTUNE_DEVICE_CPU = 0 };
+enum { POOLTUNE_WINDOW_SLIDING = 0, POOLTUNE_WINDOW_GLOBAL = 1 };
+enum { POOLTUNE_PADDING_EXPLICIT = 0, POOLTUNE_PADDING_SAME = 1, POOLTUNE_PADDING_SAME_LOWER = 2 };
+enum {
+    POOLTUNE_DIVISOR_UNSTATED = 0, /* Refused if any window reaches outside the input. */
+    POOLTUNE_DIVISOR_VALID = 1,    /* Count the taps inside the input. */
+    POOLTUNE_DIVISOR_PADDED = 2,   /* Count those on padding too, but not ceil_mode's overhang. */
+    POOLTUNE_DIVISOR_FULL = 3,     /* Count the whole kernel. */
+    POOLTUNE_DIVISOR_NUMBER = 4    /* Divide by divisor_number. */
+};
+enum { POOLTUNE_PASS_FORWARD = 1, POOLTUNE_PASS_FORWARD_TRAINING = 2, POOLTUNE_PASS_BACKWARD = 4 };
+
+/* Per-axis arrays hold `rank` values, outermost axis first. */
+typedef struct pooltune_problem {
+    size_t size;
+    int32_t op, dtype, layout, device;
+    int32_t rank;     /* Spatial axes: 1 to 3. */
+    int32_t window;   /* A global window leaves kernel, stride, dilation and padding as initialised. */
+    int64_t shape[5]; /* N, C, spatial..., whatever the layout. */
+    int64_t kernel[3], stride[3], dilation[3];
+    int64_t pad_begin[3], pad_end[3];
+    int32_t padding;
+    int32_t ceil_mode;
+    double divisor_number;
+    int32_t divisor;
+    /* If set, a pass with no tuned kernel is an error instead of running a general one. Making the plan fails if a
+     * pass in `passes` has none, or if no pass has one; any other pass fails when it is run. */
+    int32_t require_tuned;
+    int64_t passes;             /* The POOLTUNE_PASS_ flags of the passes you will run. 0 allows all. */
+    int64_t expected_output[5]; /* Unless all 0, making the plan fails if the output's shape differs. */
+} pooltune_problem;
+
+#define POOLTUNE_PROBLEM_INIT \
+    { sizeof(pooltune_problem), 0, 0, 0, 0, 0, 0, {0}, {0}, {0}, {1, 1, 1}, {0}, {0}, 0, 0, 0.0, 0, 0, 0, {0} }
+
+typedef struct pooltune_plan pooltune_plan;
+
+POOLTUNE_API pooltune_status pooltune_plan_create(pooltune_context *context, const pooltune_problem *problem,
+                                                  pooltune_plan **plan);
+POOLTUNE_API void pooltune_plan_destroy(pooltune_plan *plan);
+
+/* Writes N, C, spatial... and returns how many values that is. Like the next three, it returns 0 for a null plan. */
+POOLTUNE_API int32_t pooltune_plan_output_shape(const pooltune_plan *plan, int64_t shape[5]);
+/* The size of `saved`: 1, 2 or 4 bytes for each output of max, which is also its alignment, and 0 for avg. */
+POOLTUNE_API size_t pooltune_plan_saved_bytes(const pooltune_plan *plan);
+/* Enough workspace, at any alignment, for any of the plan's passes. */
+POOLTUNE_API size_t pooltune_plan_workspace_bytes(const pooltune_plan *plan);
+/* Whether a tuned kernel matched `pass`, which is one POOLTUNE_PASS_ flag. */
+POOLTUNE_API int32_t pooltune_plan_is_tuned(const pooltune_plan *plan, int32_t pass);
+/* Which kernel each pass runs, and why no better one matched. The text lasts as long as the plan. */
+POOLTUNE_API const char *pooltune_plan_explain(const pooltune_plan *plan);
+
+/* ---- Running ---- */
+
+/* Must call task(task_data, i) once for each i in [0, count), in any order and on any threads, and return when all
+ * have returned. `count` is at most the context's threads. Tasks never wait for each other. */
+typedef void pooltune_parallel_for(void *pool, int32_t count, void (*task)(void *task_data, int32_t i),
+                                   void *task_data);
+
+/* Tensors are dense, aligned to their element, and do not overlap. A pass ignores those it does not use. */
+typedef struct pooltune_call {
+    size_t size;
+    const void *x; /* forward and forward_training read x and write y. */
+    void *y;
+    void *saved;    /* For max, forward_training writes it and backward reads it. */
+    const void *dy; /* backward reads dy and overwrites all of dx. */
+    void *dx;
+    void *workspace; /* Optional. Without it, the call borrows scratch memory from the context. */
+    size_t workspace_bytes;
+    pooltune_parallel_for *parallel_for; /* Optional. With it, the context's own threads are not used. */
+    void *pool;
+} pooltune_call;
+
+#define POOLTUNE_CALL_INIT \
+    { sizeof(pooltune_call), NULL, NULL, NULL, NULL, NULL, NULL, 0, NULL, NULL }
+
+/* Many threads may run one plan at once, each with its own outputs and workspace. */
+POOLTUNE_API pooltune_status pooltune_forward(const pooltune_plan *plan, const pooltune_call *call);
+POOLTUNE_API pooltune_status pooltune_forward_training(const pooltune_plan *plan, const pooltune_call *call);
+POOLTUNE_API pooltune_status pooltune_backward(const pooltune_plan *plan, const pooltune_call *call);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

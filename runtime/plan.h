@@ -1,0 +1,54 @@
+// A problem with a kernel chosen for each pass. All lookup happens when it is made.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <mutex>
+
+#include "runtime/context.h"
+
+namespace pooltune::internal {
+
+// A pass's POOLTUNE_PASS_ flag.
+constexpr int64_t flag(Pass pass) {
+    return int64_t{1} << static_cast<int>(pass);
+}
+
+class Plan {
+public:
+    // `passes` and `require_tuned` are those of pooltune_problem.
+    Plan(std::shared_ptr<Context> context, const Problem &problem, int64_t passes, bool require_tuned);
+
+    void run(Pass pass, const pooltune_call &call) const;
+
+    const Problem &problem() const { return problem_; }
+    size_t workspace_bytes() const;
+    bool is_tuned(Pass pass) const { return choice(pass).tuned != nullptr; }
+    const std::string &explain() const;
+
+private:
+    struct Choice {
+        bool wanted = false;
+        const pooltune_kernel *tuned = nullptr;
+        std::unique_ptr<Kernel> kernel;  // Null if there is nothing to compute or the pass may not run.
+        int workers = 1;
+        size_t workspace_bytes = 0;
+    };
+
+    const Choice &choice(Pass pass) const { return choices_[static_cast<int>(pass)]; }
+    Choice choose(Pass pass) const;
+    std::string explain_miss(Pass pass) const;
+    void check_tuned(Pass pass) const;
+    Tensors checked_tensors(Pass pass, const pooltune_call &call) const;
+
+    std::shared_ptr<Context> context_;
+    Problem problem_;
+    View view_;
+    std::string signature_;
+    bool require_tuned_;
+    std::array<Choice, all_passes.size()> choices_;
+    mutable std::once_flag explained_;
+    mutable std::string explanation_;
+};
+
+}  // namespace pooltune::internal

@@ -1,0 +1,105 @@
+#include "runtime/registry.h"
+
+#include <dlfcn.h>
+#include <elf.h>
+#include <pthread.h>
+
+#include <cmath>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+
+#include "runtime/failure.h"
+
+namespace pooltune::internal {
+namespace {
+
+// One lock for all registries, so that fork can hold it and a child never inherits it locked.
+std::mutex registry_mutex;
+
+// The loader maps a truncated library and dies on its missing pages. Linkers put the section table last.
+void refuse_if_truncated(const std::filesystem::path &path) {
+    Elf64_Ehdr header{};
+    if (!std::ifstream(path, std::ios::binary).read(reinterpret_cast<char *>(&header), sizeof header)) return;
+    const uintmax_t needed = header.e_shoff + uintmax_t{header.e_shnum} * header.e_shentsize;
+    if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 && std::filesystem::file_size(path) < needed) {
+        throw Failure(POOLTUNE_BAD_KERNELS, "cannot load ", path.string(), ": the file is truncated");
+    }
+}
+
+}  // namespace
+
+Registry::Registry() {
+    const auto unlock = [] { registry_mutex.unlock(); };
+    [[maybe_unused]] static const int registered = pthread_atfork([] { registry_mutex.lock(); }, unlock, unlock);
+}
+
+void Registry::add(const pooltune_kernels &kernels) {
+    if (kernels.abi != POOLTUNE_KERNEL_ABI) {
+        throw Failure(POOLTUNE_BAD_KERNELS, "the kernels were built for ABI ", kernels.abi, " but this runtime has ABI ",
+                      POOLTUNE_KERNEL_ABI, ": build them again with `pooltune build tuned.yaml`");
+    }
+    const std::lock_guard lock(registry_mutex);
+    for (int i = 0; i < kernels.count; i++) {
+        const pooltune_kernel &kernel = kernels.kernels[i];
+        const auto pass = from_name<Pass>(kernel.pass);
+        const auto target = from_name<Target>(kernel.target);
+        if (pass && target) by_signature_[kernel.signature].push_back({&kernel, *pass, *target});
+    }
+}
+
+void Registry::load(const std::string &path) {
+    if (path.empty()) throw Failure(POOLTUNE_BAD_KERNELS, "cannot load kernels: the path is empty");
+    const std::filesystem::path file = std::filesystem::absolute(path);  // dlopen would search for a bare name.
+    refuse_if_truncated(file);
+    void *handle = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
+    if (handle == nullptr) throw Failure(POOLTUNE_BAD_KERNELS, "cannot load ", dlerror());
+    const std::shared_ptr<void> library(handle, dlclose);
+    const auto entry = reinterpret_cast<const pooltune_kernels *(*)()>(dlsym(handle, POOLTUNE_KERNELS_ENTRY));
+    if (entry == nullptr) throw Failure(POOLTUNE_BAD_KERNELS, "cannot load ", path, ": it holds no pooltune kernels");
+    {
+        const std::lock_guard lock(registry_mutex);
+        libraries_.push_back(library);
+    }
+    add(*entry());
+}
+
+const pooltune_kernel *Registry::find(const std::string &signature, int64_t outer, Pass pass, Target limit) const {
+    const std::lock_guard lock(registry_mutex);
+    const auto found = by_signature_.find(signature);
+    if (found == by_signature_.end()) return nullptr;
+    const auto merit = [&](const Entry &entry) {
+        const double ratio = static_cast<double>(entry.kernel->outer + 1) / static_cast<double>(outer + 1);
+        return std::pair(entry.target, std::min(ratio, 1 / ratio));
+    };
+    const Entry *best = nullptr;
+    for (const Entry &entry : found->second) {
+        if (entry.pass == pass && entry.target <= limit && (best == nullptr || merit(entry) >= merit(*best))) {
+            best = &entry;
+        }
+    }
+    return best == nullptr ? nullptr : best->kernel;
+}
+
+std::string Registry::explain_miss(const std::string &signature, Pass pass, Target limit) const {
+    const std::lock_guard lock(registry_mutex);
+    if (by_signature_.empty()) return "the context has no tuned kernels";
+    const auto found = by_signature_.find(signature);
+    if (found == by_signature_.end()) {
+        const auto agreement = [&](const std::string &other) {
+            const auto ends = std::mismatch(signature.begin(), signature.end(), other.begin(), other.end());
+            return std::pair(ends.first - signature.begin(), std::string_view(other));
+        };
+        const auto nearest = std::max_element(by_signature_.begin(), by_signature_.end(),
+                                              [&](auto &a, auto &b) { return agreement(a.first) < agreement(b.first); });
+        return concat("no kernel was tuned for this geometry and layout; the nearest is '",
+                      nearest->second.front().kernel->workload, "', ", nearest->first);
+    }
+    for (const Entry &entry : found->second) {
+        if (entry.pass != pass || entry.target <= limit) continue;
+        return concat("'", entry.kernel->workload, "' needs ", name(entry.target), " but this context runs ", name(limit));
+    }
+    return concat("'", found->second.front().kernel->workload, "' was not tuned for ", name(pass));
+}
+
+}  // namespace pooltune::internal

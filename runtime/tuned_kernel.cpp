@@ -1,0 +1,61 @@
+// Runs a kernel that was built for one signature. A unit is one part of one group of items.
+#include "problem/text.h"
+#include "runtime/kernel.h"
+
+namespace pooltune::internal {
+namespace {
+
+class TunedKernel final : public Kernel {
+public:
+    TunedKernel(const View &view, Pass pass, const pooltune_kernel &built)
+        : built_(built),
+          outer_(view.outer),
+          source_bytes_(view.item_sources(pass) * element_bytes(view.dtype)),
+          result_bytes_(view.item_results(pass) * element_bytes(view.dtype)),
+          saved_bytes_(view.op == Op::Max && pass != Pass::Forward ? view.item_outputs() * position_bytes(view.taps())
+                                                                   : 0),
+          groups_per_call_(max_extent / (std::max(view.item_inputs(), view.item_outputs()) * built.group)) {}
+
+    int64_t units() const override { return ceil_div(outer_, built_.group) * built_.parts; }
+
+    void run(const Tensors &tensors, Range units, std::byte * /*scratch*/) const noexcept override {
+        const int64_t parts = built_.parts;
+        while (units.size() > 0) {
+            const int64_t group = units.begin / parts;
+            const int64_t part = units.begin % parts;
+            const int64_t groups = part == 0 ? std::clamp<int64_t>(units.size() / parts, 1, groups_per_call_) : 1;
+            const int64_t part_end = std::min(parts, part + units.size());
+            call(tensors, {group * built_.group, std::min((group + groups) * built_.group, outer_)}, {part, part_end});
+            units.begin += groups * (part_end - part);
+        }
+    }
+
+    std::string describe() const override { return built_.schedule; }
+
+private:
+    void call(const Tensors &tensors, Range items, Range parts) const {
+        static constexpr pooltune_dimension flat{0, max_extent, 1, 0};
+        const auto buffer = [&](const std::byte *tensor, int64_t item_bytes) {
+            return pooltune_buffer{0, nullptr, tensor + items.begin * item_bytes, 0, 0, 1, &flat, nullptr};
+        };
+        const pooltune_buffer source = buffer(tensors.source, source_bytes_);
+        const pooltune_buffer result = buffer(tensors.result, result_bytes_);
+        const pooltune_buffer saved = buffer(tensors.saved, saved_bytes_);
+        // Kernels are built with no checks, allocations or callbacks, so there is no status to look at.
+        built_.function(&source, &saved, static_cast<int32_t>(items.size()), static_cast<int32_t>(parts.begin),
+                        static_cast<int32_t>(parts.end), &result, &saved);
+    }
+
+    pooltune_kernel built_;
+    int64_t outer_;
+    int64_t source_bytes_, result_bytes_, saved_bytes_;  // Of one item.
+    int64_t groups_per_call_;                            // Keeps the kernel's 32-bit indices in range.
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> make_tuned_kernel(const View &view, Pass pass, const pooltune_kernel &built) {
+    return std::make_unique<TunedKernel>(view, pass, built);
+}
+
+}  // namespace pooltune::internal

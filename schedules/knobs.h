@@ -1,0 +1,39 @@
+// Schedules as text, for configs, result files and people.
+#pragma once
+
+#include <span>
+#include <stdexcept>
+
+#include "schedules/schedule.h"
+
+namespace pooltune::internal {
+
+struct Knob {
+    std::string_view name, help;
+    std::string (*get)(const Schedule &);
+    void (*set)(Schedule &, std::string_view);  // Throws InvalidKnob.
+};
+
+std::span<const Knob> all_knobs();
+// Throws InvalidKnob.
+const Knob &find_knob(std::string_view name);
+
+// The message names the knob, the value and the rule.
+class InvalidKnob : public std::invalid_argument {
+public:
+    InvalidKnob(std::string_view knob, const std::string &message) : std::invalid_argument(message), knob_(knob) {}
+    const std::string &knob() const { return knob_; }
+
+private:
+    std::string knob_;
+};
+
+// Names and values, in the order of all_knobs().
+using Settings = std::vector<std::pair<std::string, std::string>>;
+
+// The knobs that this schedule's algorithm uses.
+Settings settings(const Schedule &schedule);
+// Those settings as "algorithm=separable lanes=rows ...".
+std::string to_string(const Schedule &schedule);
+
+}  // namespace pooltune::internal

@@ -1,0 +1,62 @@
+// How one kernel computes its problem. A schedule changes speed, never the contract.
+#pragma once
+
+#include <array>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "problem/target.h"
+#include "problem/view.h"
+
+namespace pooltune::internal {
+
+// What one kernel is built for. `pass` is a kernel_pass(), and `view` is not empty.
+struct KernelSpec {
+    View view;
+    Pass pass = Pass::Forward;
+    Target target = Target::X86_64;
+};
+
+enum class Algorithm {
+    Separable,  // Axis by axis over a tile held in registers. Backward gathers.
+    Staged,     // Axis by axis through scratch memory, so that wide windows share more work.
+    Scatter,    // Max backward: zero, then add each gradient at its position.
+    Reduce,     // Global forward.
+    Broadcast,  // Global backward.
+    General     // No code of its own: the runtime's general kernel.
+};
+
+// What one vector's lanes run along.
+enum class Lanes { Channels, Rows, Planes };
+
+constexpr std::array<std::string_view, 6> names(Algorithm) {
+    return {"separable", "staged", "scatter", "reduce", "broadcast", "general"};
+}
+constexpr std::array<std::string_view, 3> names(Lanes) {
+    return {"channels", "rows", "planes"};
+}
+
+// Each field is a knob; knobs.cpp describes them. Those that an algorithm does not use keep these values.
+struct Schedule {
+    Algorithm algorithm = Algorithm::General;
+    Lanes lanes = Lanes::Channels;
+    int vector_width = 0;
+    int tile_width = 0;
+    int tile_height = 0;
+    int tile_depth = 0;
+    int channel_block = 0;
+    int group = 0;
+
+    auto operator<=>(const Schedule &) const = default;
+};
+
+// How the runtime may cut a kernel's work. These are the fields of pooltune_kernel with the same names.
+struct Launch {
+    int group = 1;
+    int parts = 1;
+};
+
+Launch launch(const KernelSpec &spec, const Schedule &schedule);
+
+}  // namespace pooltune::internal

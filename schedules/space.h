@@ -1,0 +1,37 @@
+// The schedules that one kernel may have.
+#pragma once
+
+#include <map>
+
+#include "schedules/knobs.h"
+
+namespace pooltune::internal {
+
+// The values allowed for some of the knobs, by name. A pin says nothing about algorithms that do not use its knob,
+// but once any knob is pinned, only algorithms that use at least one pinned knob remain.
+using Pins = std::map<std::string, std::vector<std::string>>;
+
+class Space {
+public:
+    // Throws InvalidKnob if a pin names no knob, holds a value that this kernel can never take, or leaves nothing.
+    explicit Space(const KernelSpec &spec, const Pins &pins = {});
+
+    // The best guess without timing.
+    const Schedule &default_schedule() const { return starts_.front(); }
+    // The best guess for each algorithm and kind of lanes, most promising first.
+    const std::vector<Schedule> &starts() const { return starts_; }
+    // Schedules one step from `schedule` along one knob, most promising first.
+    std::vector<Schedule> neighbours(const Schedule &schedule) const;
+    const std::vector<Schedule> &all() const { return all_; }
+    // Each knob in use, with the values it takes.
+    std::vector<std::pair<std::string, std::vector<std::string>>> knob_values() const;
+
+private:
+    KernelSpec spec_;
+    std::vector<Schedule> all_, starts_;
+};
+
+// Reads stored settings. A missing knob takes its default for this kernel. Throws InvalidKnob if they are illegal.
+Schedule from_settings(const KernelSpec &spec, const Settings &settings);
+
+}  // namespace pooltune::internal
