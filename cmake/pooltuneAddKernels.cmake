@@ -36,8 +36,9 @@ function(_pooltune_compiler_path result language directory)
     if(CMAKE_${language}_COMPILER_ARG1)
         string(REPLACE "'" "'\\''" quoted "${compiler}")
         set(compiler "${directory}/cc")
-        file(GENERATE OUTPUT "${compiler}" FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE
-            CONTENT "#!/bin/sh\nexec '${quoted}' ${CMAKE_${language}_COMPILER_ARG1} \"$@\"\n")
+        file(GENERATE OUTPUT "${compiler}"
+            CONTENT "#!/bin/sh\nexec '${quoted}' ${CMAKE_${language}_COMPILER_ARG1} \"$@\"\n"
+            FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
     endif()
     set(${result} "${compiler}" PARENT_SCOPE)
 endfunction()

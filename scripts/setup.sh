@@ -28,7 +28,7 @@ install_packages() {
     if command -v apt-get >/dev/null; then
         say "Installing ${missing[*]}"
         ((EUID == 0)) || as_root=(sudo)
-        if "${as_root[@]}" true; then
+        if "${as_root[@]}" true 2>/dev/null; then # Fails with no sudo, or no right to use it.
             "${as_root[@]}" apt-get update -qq || true # One unreachable source need not stop the install.
             "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
                 apt-get install -qq -y --no-install-recommends "${missing[@]}" && return 0
