@@ -38,7 +38,7 @@ constexpr std::array<std::string_view, 3> names(Pass) {
     return {"forward", "forward_training", "backward"};
 }
 
-constexpr std::array all_passes{Pass::Forward, Pass::ForwardTraining, Pass::Backward};
+inline constexpr std::array all_passes{Pass::Forward, Pass::ForwardTraining, Pass::Backward};
 
 // The pass whose kernel runs when `pass` is asked for. Only max has positions to save.
 constexpr Pass kernel_pass(Op op, Pass pass) {

@@ -14,7 +14,7 @@ constexpr std::array<std::string_view, 3> names(Target) {
     return {"x86-64", "x86-64-v3", "x86-64-v4"};
 }
 
-constexpr std::array all_targets{Target::X86_64, Target::X86_64_V3, Target::X86_64_V4};
+inline constexpr std::array all_targets{Target::X86_64, Target::X86_64_V3, Target::X86_64_V4};
 
 // How many 32-bit values a vector register holds.
 constexpr int native_lanes(Target target) {
