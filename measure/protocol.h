@@ -8,17 +8,11 @@
 // This header needs neither the runtime nor Halide.
 #pragma once
 
+#include "measure/cache_mode.h"
 #include "problem/json.h"
 #include "problem/target.h"
 
 namespace pooltune::internal {
-
-// Warm reuses one set of tensors. Cold rotates through more sets than the last-level cache holds.
-enum class Cache { Warm, Cold };
-
-constexpr std::array<std::string_view, 2> names(Cache) {
-    return {"warm", "cold"};
-}
 
 // Refused if the problem is invalid or empty, if this CPU cannot run `target`, or if the tensors exceed free memory.
 struct WorkerSetup {

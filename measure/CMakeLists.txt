@@ -1,0 +1,12 @@
+add_library(pooltune_measure STATIC
+    floor.cpp memory.cpp patterns.cpp public_api.cpp reference.cpp samples.cpp statistics.cpp timing.cpp
+    timing_tensors.cpp verify.cpp)
+target_link_libraries(pooltune_measure PUBLIC pooltune_options pooltune_runtime)
+# In every build type: these loops run for each candidate of a search, and the floor is a yardstick.
+target_compile_options(pooltune_measure PRIVATE -O2)
+set_source_files_properties(patterns.cpp reference.cpp PROPERTIES COMPILE_OPTIONS -O3)
+
+add_executable(pooltune_worker worker.cpp)
+target_link_libraries(pooltune_worker PRIVATE pooltune_measure nlohmann_json::nlohmann_json)
+set_target_properties(pooltune_worker PROPERTIES
+    OUTPUT_NAME pooltune-worker RUNTIME_OUTPUT_DIRECTORY ${POOLTUNE_TOOLS_DIRECTORY})

@@ -1,0 +1,157 @@
+#include "measure/floor.h"
+
+#include <immintrin.h>
+
+#include <cstring>
+
+#include "runtime/dispatch.h"
+
+namespace pooltune::internal {
+namespace {
+
+constexpr int64_t line_bytes = 64;
+constexpr int64_t unit_lines = 64;  // Of all tensors together. Few enough that reads and writes overlap.
+
+enum class Stores { Plain, NonTemporal, Memset };
+
+// Each moves one vector. Volatile keeps the unused loads, and keeps the stores from turning into memset.
+struct Sse2 {
+    using Vector = __m128i;
+    static void load(const Vector *from) {
+        [[maybe_unused]] const Vector v = *static_cast<const volatile Vector *>(from);
+    }
+    static void store(Vector *to) { *static_cast<volatile Vector *>(to) = _mm_set1_epi8(1); }
+    static void stream(Vector *to) { _mm_stream_si128(to, _mm_set1_epi8(1)); }
+};
+
+struct Avx2 {
+    using Vector = __m256i;
+    [[gnu::target("avx2")]] static void load(const Vector *from) {
+        [[maybe_unused]] const Vector v = *static_cast<const volatile Vector *>(from);
+    }
+    [[gnu::target("avx2")]] static void store(Vector *to) {
+        *static_cast<volatile Vector *>(to) = _mm256_set1_epi32(1);
+    }
+    [[gnu::target("avx2")]] static void stream(Vector *to) { _mm256_stream_si256(to, _mm256_set1_epi32(1)); }
+};
+
+struct Avx512 {
+    using Vector = __m512i;
+    [[gnu::target("avx512f")]] static void load(const Vector *from) {
+        [[maybe_unused]] const Vector v = *static_cast<const volatile Vector *>(from);
+    }
+    [[gnu::target("avx512f")]] static void store(Vector *to) {
+        *static_cast<volatile Vector *>(to) = _mm512_set1_epi32(1);
+    }
+    [[gnu::target("avx512f")]] static void stream(Vector *to) { _mm512_stream_si512(to, _mm512_set1_epi32(1)); }
+};
+
+// One tensor, spread evenly over the units.
+struct Stream {
+    int64_t lines;
+    double lines_per_unit;
+    bool written;
+
+    int64_t first_line(int64_t unit) const {
+        return std::min(lines, static_cast<int64_t>(static_cast<double>(unit) * lines_per_unit));
+    }
+};
+
+class FloorKernel final : public Kernel {
+public:
+    FloorKernel(const OperandBytes &bytes, Pass pass, Stores stores)
+        : units_(ceil_div(static_cast<int64_t>(bytes.source + bytes.result + bytes.saved), unit_lines * line_bytes)),
+          source_(spread(bytes.source, false)),
+          result_(spread(bytes.result, true)),
+          saved_(spread(bytes.saved, pass != Pass::Backward)),
+          stores_(stores) {}
+
+    int64_t units() const override { return units_; }
+    std::string describe() const override { return "streaming floor"; }
+
+    void run(const Tensors &tensors, Range units, std::byte * /*scratch*/) const noexcept override {
+        switch (target_) {
+            case Target::X86_64: return move<Sse2>(tensors, units);
+            case Target::X86_64_V3: return move_avx2(tensors, units);
+            case Target::X86_64_V4: return move_avx512(tensors, units);
+        }
+    }
+
+private:
+    // The half line makes the last unit end at the last line, however the division rounds.
+    Stream spread(size_t bytes, bool written) const {
+        const int64_t lines = ceil_div(static_cast<int64_t>(bytes), line_bytes);
+        return {lines, (static_cast<double>(lines) + 0.5) / static_cast<double>(units_), written};
+    }
+
+    [[gnu::target("avx2"), gnu::flatten]] void move_avx2(const Tensors &tensors, Range units) const {
+        move<Avx2>(tensors, units);
+    }
+    [[gnu::target("avx512f"), gnu::flatten]] void move_avx512(const Tensors &tensors, Range units) const {
+        move<Avx512>(tensors, units);
+    }
+
+    template <class Isa>
+    void move(const Tensors &tensors, Range units) const {
+        const int64_t step = stores_ == Stores::Memset ? units.size() : 1;  // memset is at its best on long runs.
+        for (int64_t unit = units.begin; unit < units.end; unit += step) {
+            move<Isa>(const_cast<std::byte *>(tensors.source), source_, {unit, unit + step});
+            move<Isa>(tensors.saved, saved_, {unit, unit + step});
+            move<Isa>(tensors.result, result_, {unit, unit + step});
+        }
+        if (stores_ == Stores::NonTemporal) _mm_sfence();
+    }
+
+    template <class Isa>
+    void move(std::byte *tensor, const Stream &stream, Range units) const {
+        using Vector = typename Isa::Vector;
+        auto *at = reinterpret_cast<Vector *>(tensor + stream.first_line(units.begin) * line_bytes);
+        auto *const end = reinterpret_cast<Vector *>(tensor + stream.first_line(units.end) * line_bytes);
+        if (!stream.written) {
+#pragma GCC unroll 4
+            for (; at != end; at++) Isa::load(at);
+        } else if (stores_ == Stores::Plain) {
+#pragma GCC unroll 4
+            for (; at != end; at++) Isa::store(at);
+        } else if (stores_ == Stores::NonTemporal) {
+            for (; at != end; at++) Isa::stream(at);
+        } else {
+            std::memset(at, 0, (end - at) * sizeof(Vector));
+        }
+    }
+
+    int64_t units_;
+    Stream source_, result_, saved_;
+    Stores stores_;
+    Target target_ = host_target();
+};
+
+}  // namespace
+
+std::vector<TimedCall> floor_candidates(TimingTensors &tensors, int threads) {
+    std::vector<TimedCall> candidates;
+    const auto pool = std::make_shared<ThreadPool>();
+    const auto add = [&](Stores stores, int workers) {
+        candidates.push_back(
+            {.run = [&tensors, pool, workers, kernel = FloorKernel(tensors.bytes(), tensors.pass(), stores)] {
+                const Operands operands = tensors.next();
+                dispatch(kernel, {operands.source.data(), operands.result.data(), operands.saved.data()}, workers,
+                         nullptr, POOLTUNE_CALL_INIT, *pool);
+            }});
+    };
+    // Beyond this, one thread is never the fastest, and trying it would take the most time.
+    const bool small = tensors.bytes().source + tensors.bytes().result < size_t{1} << 20;
+    for (const Stores stores : {Stores::Plain, Stores::NonTemporal, Stores::Memset}) {
+        add(stores, threads);
+        if (small && threads > 1) add(stores, 1);
+    }
+    return candidates;
+}
+
+TimedCall streaming_floor(TimingTensors &tensors, int threads) {
+    const std::vector<TimedCall> candidates = floor_candidates(tensors, threads);
+    const std::vector<RoundSummary> times = time_interleaved(candidates, {.min_rounds = 3});
+    return candidates[std::ranges::min_element(times, {}, &RoundSummary::median) - times.begin()];
+}
+
+}  // namespace pooltune::internal

@@ -1,0 +1,33 @@
+// Reaches kernels the way a user's program does, starting from the tools' own types.
+#pragma once
+
+#include <span>
+
+#include "pooltune/pooltune.hpp"
+#include "problem/problem.h"
+#include "problem/target.h"
+
+namespace pooltune::internal {
+
+// One call's tensors. Forward reads x and writes y; backward reads dy and writes dx.
+struct Operands {
+    std::span<std::byte> source, result;
+    std::span<std::byte> saved;  // Empty unless the pass writes or reads positions.
+};
+
+struct OperandBytes {
+    size_t source = 0, result = 0, saved = 0;
+};
+
+OperandBytes operand_bytes(const Problem &problem, Pass pass);
+
+pooltune::Problem public_problem(const Request &request);
+pooltune::Pass public_pass(Pass pass);
+
+pooltune::Context make_context(int threads, Target target);
+// A plan for `pass` alone.
+pooltune::Plan plan_pass(const pooltune::Context &context, const Request &request, Pass pass,
+                         bool require_tuned = false);
+void run_pass(const pooltune::Plan &plan, Pass pass, const Operands &operands);
+
+}  // namespace pooltune::internal

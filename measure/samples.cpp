@@ -1,0 +1,117 @@
+#include "measure/samples.h"
+
+#include <cstring>
+
+#include "measure/memory.h"
+#include "problem/view.h"
+
+namespace pooltune::internal {
+namespace {
+
+// Every candidate of a search is verified, so a sample has only as many items as fit in this, and at least one.
+constexpr int64_t sample_elements = 1 << 18;
+// Kernels take up to 16 items at a time. A prime above that fills a group of any size and leaves a remainder.
+constexpr int64_t past_any_group = 17;
+
+std::vector<Sample> choose_samples(const Request &request, Pass pass) {
+    std::vector<Sample> samples;
+    const auto add = [&](const Request &sized, Pattern pattern, bool wild = false) {
+        samples.push_back({.request = sized, .problem = resolve(sized), .pattern = pattern, .wild = wild});
+    };
+    const View view = make_view(resolve(request));
+    if (view.is_empty()) {
+        add(request, Pattern::Relu);
+        return samples;
+    }
+    const int64_t fitting = sample_elements / std::max(view.item_inputs(), view.item_outputs());
+    const auto up_to = [&](int64_t outer) { return with_outer(request, std::clamp<int64_t>(fitting, 1, outer)); };
+    add(up_to(1), Pattern::Negative);
+    // However large the items, this one runs whole groups if the stated batch does.
+    add(fitting >= 37 ? up_to(37) : with_outer(request, std::clamp<int64_t>(view.outer, 2, past_any_group)),
+        Pattern::Ties);
+    add(up_to(19), Pattern::SparseSpecials);
+    add(up_to(past_any_group), Pattern::DenseSpecials);
+    add(up_to(3), Pattern::Huge);
+    if (fitting > 0) add(view.outer <= fitting ? request : up_to(32), Pattern::Relu);
+    if (view.op == Op::Max && pass == Pass::Backward) add(up_to(past_any_group), Pattern::Ties, true);
+    return samples;
+}
+
+// The samples stay, and the largest also needs the reference's sums and the buffers that kernels run in.
+double memory_for(const std::vector<Sample> &samples, Pass pass) {
+    double total = 0;
+    double largest = 0;
+    for (const Sample &sample : samples) {
+        const auto bytes = static_cast<double>(sample.problem.bytes_moved(pass));
+        total += 2 * bytes;
+        largest = std::max(largest, bytes);
+    }
+    return total + (pass == Pass::Backward ? 4 : 2) * largest;
+}
+
+// Any bits at all, the two sides of the last tap, and taps that may lie on padding.
+std::vector<uint32_t> wild_positions(const Problem &problem, uint64_t seed) {
+    std::vector<uint32_t> positions(problem.output_elements());
+    const auto taps = static_cast<uint32_t>(problem.taps());
+    for (size_t i = 0; i < positions.size(); i++) {
+        const uint64_t bits = random_bits(seed, i);
+        const auto any = static_cast<uint32_t>(bits >> 32);
+        positions[i] = std::array{any, any, any % taps, any % taps, 0U, taps - 1, taps, ~0U}[bits % 8];
+    }
+    return positions;
+}
+
+void fill_sample(Sample &sample, Pass pass, uint64_t seed) {
+    const Problem &problem = sample.problem;
+    sample.source.resize(pass == Pass::Backward ? problem.output_elements() : problem.input_elements());
+    fill_pattern(sample.source, sample.pattern, problem, seed);
+    std::vector<uint32_t> positions;
+    if (pass != Pass::Backward) {
+        sample.expected = reference_forward(problem, sample.source);
+        positions.swap(sample.expected.positions);
+    } else if (sample.wild) {
+        positions = wild_positions(problem, ~seed);
+    } else {
+        if (problem.op == Op::Max) positions = random_positions(problem, ~seed);
+        sample.expected = reference_backward(problem, sample.source, positions);
+    }
+    if (pass != Pass::Forward) sample.saved = pack_positions(problem, positions);
+}
+
+}  // namespace
+
+std::vector<Sample> make_samples(const Request &request, Pass pass, uint64_t seed) {
+    std::vector<Sample> samples = choose_samples(request, pass);
+    require_memory(memory_for(samples, pass), "verifying this layer");
+    for (size_t i = 0; i < samples.size(); i++) fill_sample(samples[i], pass, random_bits(seed, i));
+    return samples;
+}
+
+Request with_outer(Request request, int64_t outer) {
+    const Problem problem = resolve(request);
+    // Leading axes that pool nothing count towards `outer` too.
+    for (int axis = 0; axis < problem.rank && problem.windows[problem.rank - 1 - axis].is_identity(); axis++) {
+        request.shape[2 + axis] = 1;
+    }
+    const bool last = request.layout == Layout::ChannelsLast;
+    request.shape[0] = last ? outer : 1;
+    if (!last) request.shape[1] = outer;
+    return request;
+}
+
+// Both rely on a little-endian CPU.
+std::vector<std::byte> pack_positions(const Problem &problem, std::span<const uint32_t> positions) {
+    const size_t width = position_bytes(problem.taps());
+    std::vector<std::byte> saved(positions.size() * width);
+    for (size_t i = 0; i < positions.size(); i++) std::memcpy(&saved[i * width], &positions[i], width);
+    return saved;
+}
+
+uint32_t saved_position(const Problem &problem, std::span<const std::byte> saved, int64_t output) {
+    const size_t width = position_bytes(problem.taps());
+    uint32_t position = 0;
+    std::memcpy(&position, &saved[output * width], width);
+    return position;
+}
+
+}  // namespace pooltune::internal

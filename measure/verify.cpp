@@ -1,0 +1,153 @@
+#include "measure/verify.h"
+
+#include <cstring>
+
+#include "problem/text.h"
+
+namespace pooltune::internal {
+namespace {
+
+constexpr size_t margin_bytes = 128;
+
+// A huge finite float, which cannot pass for an expected NaN, and then a NaN, which survives being multiplied by 0.
+constexpr std::array poisons{std::byte{0x7a}, std::byte{0xff}};
+
+// A tensor with a poisoned margin wherever it does not touch a guard.
+class PlacedTensor {
+public:
+    PlacedTensor(const GuardedBuffer &buffer, size_t bytes, size_t gap, bool repeat)
+        : tensor_(buffer.against(repeat ? Edge::Start : Edge::End, bytes, gap)),
+          surround_(buffer.against(repeat ? Edge::Start : Edge::End, gap + bytes + margin_bytes)),
+          poison_(poisons[repeat ? 1 : 0]) {
+        std::ranges::fill(surround_, poison_);
+    }
+
+    std::span<std::byte> bytes() const { return tensor_; }
+    bool margins_are_intact() const {
+        const auto is_poison = [&](std::byte byte) { return byte == poison_; };
+        return std::all_of(surround_.data(), tensor_.data(), is_poison) &&
+               std::all_of(tensor_.data() + tensor_.size(), surround_.data() + surround_.size(), is_poison);
+    }
+
+private:
+    std::span<std::byte> tensor_, surround_;
+    std::byte poison_;
+};
+
+// The offset of the first byte that differs, or -1.
+int64_t first_difference(std::span<const std::byte> a, std::span<const std::byte> b) {
+    if (a.empty() || std::memcmp(a.data(), b.data(), a.size()) == 0) return -1;
+    return std::ranges::mismatch(a, b).in1 - a.begin();
+}
+
+// Such as y[0, 3, 1, 2]: N, C, spatial..., whatever the layout.
+std::string element(const Problem &problem, std::string_view tensor, int64_t index) {
+    std::vector<int64_t> at = tensor == "dx" ? problem.input_shape() : problem.output_shape();
+    const auto take = [&](size_t axis) {
+        const int64_t extent = at[axis];
+        at[axis] = index % extent;
+        index /= extent;
+    };
+    if (problem.layout == Layout::ChannelsLast) take(1);
+    for (size_t axis = at.size() - 1; axis >= 2; axis--) take(axis);
+    if (problem.layout == Layout::ChannelsFirst) take(1);
+    take(0);
+    return concat(tensor, "[", join(at, ", "), "]");
+}
+
+const char *result_name(Pass pass) {
+    return pass == Pass::Backward ? "dx" : "y";
+}
+
+std::string check_result(const Sample &sample, Pass pass, std::span<const float> result) {
+    const int64_t i = first_wrong(sample.expected, result);
+    if (i < 0) return {};
+    return concat(element(sample.problem, result_name(pass), i), " is ", result[i], ", but should be ",
+                  sample.expected.values[i]);
+}
+
+std::string check_repeat(const Sample &sample, Pass pass, std::span<std::byte> first, std::span<std::byte> second) {
+    const int64_t offset = first_difference(first, second);
+    if (offset < 0) return {};
+    const int64_t i = offset / element_bytes(sample.problem.dtype);
+    return concat(element(sample.problem, result_name(pass), i), " is ", as_floats(first)[i], " in one run and ",
+                  as_floats(second)[i], " in the next, but runs must give the same bits");
+}
+
+std::string check_saved(const Sample &sample, std::span<const std::byte> saved) {
+    const int64_t offset = first_difference(saved, sample.saved);
+    if (offset < 0) return {};
+    const Problem &problem = sample.problem;
+    const int64_t i = offset / position_bytes(problem.taps());
+    return concat(element(problem, "saved", i), " is ", saved_position(problem, saved, i), ", but should be ",
+                  saved_position(problem, sample.saved, i));
+}
+
+}  // namespace
+
+Verifier::Verifier(const Request &request, Pass pass, uint64_t seed)
+    : pass_(pass),
+      samples_(make_samples(request, pass, seed)),
+      source_(capacity(&OperandBytes::source)),
+      saved_(capacity(&OperandBytes::saved)),
+      results_{GuardedBuffer(capacity(&OperandBytes::result)), GuardedBuffer(capacity(&OperandBytes::result))} {}
+
+size_t Verifier::capacity(size_t OperandBytes::*tensor) const {
+    size_t most = 0;
+    for (const Sample &sample : samples_) most = std::max(most, operand_bytes(sample.problem, pass_).*tensor);
+    return most + 2 * margin_bytes;
+}
+
+// A tensor that touches a guard is often aligned to a whole vector, so `misalign` moves each one element away.
+std::string Verifier::check_sample(const Sample &sample, bool misalign, const Runner &runner) {
+    const OperandBytes bytes = operand_bytes(sample.problem, pass_);
+    const size_t gap = misalign ? element_bytes(sample.problem.dtype) : 0;
+    const size_t saved_gap = misalign ? position_bytes(sample.problem.taps()) : 0;
+    const std::span<const std::byte> input = std::as_bytes(std::span(sample.source));
+    std::span<std::byte> first_result;
+    for (const bool repeat : {false, true}) {
+        const PlacedTensor source(source_, bytes.source, gap, repeat);
+        const PlacedTensor result(results_[repeat ? 1 : 0], bytes.result, gap, repeat);
+        const PlacedTensor saved(saved_, bytes.saved, saved_gap, repeat);
+        std::ranges::copy(input, source.bytes().begin());
+        if (pass_ == Pass::Backward) std::ranges::copy(sample.saved, saved.bytes().begin());
+
+        runner(sample.request, {source.bytes(), result.bytes(), saved.bytes()}, repeat);
+
+        if (!source.margins_are_intact() || !result.margins_are_intact() || !saved.margins_are_intact()) {
+            return "the kernel wrote outside its tensors";
+        }
+        if (first_difference(source.bytes(), input) >= 0) return "the kernel wrote to its input";
+        if (sample.wild) continue;
+        std::string mismatch = repeat ? check_repeat(sample, pass_, first_result, result.bytes())
+                                      : check_result(sample, pass_, as_floats(result.bytes()));
+        if (mismatch.empty()) mismatch = check_saved(sample, saved.bytes());
+        if (!mismatch.empty()) return mismatch;
+        first_result = result.bytes();
+    }
+    return {};
+}
+
+std::string Verifier::check(const Runner &runner) {
+    for (size_t i = 0; i < samples_.size(); i++) {
+        const Sample &sample = samples_[i];
+        const std::string mismatch = check_sample(sample, i % 3 == 2, runner);
+        if (mismatch.empty()) continue;
+        return concat(name(pass_), " of shape [", join(sample.request.shape, ", "), "] on ",
+                      sample.wild ? "garbage positions" : concat(name(sample.pattern), " data"), ": ", mismatch);
+    }
+    return {};
+}
+
+std::string Verifier::check(const pooltune::Context &context, const pooltune::Context &repeater, bool require_tuned) {
+    return check([&](const Request &request, const Operands &operands, bool repeat) {
+        run_pass(plan_pass(repeat ? repeater : context, request, pass_, require_tuned), pass_, operands);
+    });
+}
+
+std::string verify(const pooltune::Context &context, const Request &request, Pass pass, bool require_tuned,
+                   uint64_t seed) {
+    return Verifier(request, pass, seed).check(context, context, require_tuned);
+}
+
+}  // namespace pooltune::internal
