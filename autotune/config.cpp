@@ -1,0 +1,94 @@
+#include "autotune/config.h"
+
+#include <set>
+#include <tuple>
+
+#include "autotune/yaml_file.h"
+#include "problem/text.h"
+
+namespace pooltune::internal {
+namespace {
+
+std::vector<Target> read_targets(const Yaml &node) {
+    Words choices{"host"};
+    for (const Target target : all_targets) choices.push_back(name(target));
+    std::set<Target> targets;
+    for (const Yaml &item : node.items()) {
+        const size_t index = item.one_of(choices, {"arm64", "cuda", "opencl"});
+        targets.insert(index == 0 ? host_target() : all_targets[index - 1]);
+    }
+    return {targets.begin(), targets.end()};
+}
+
+std::vector<Workload> read_all_workloads(const Yaml &list, const Yaml *defaults) {
+    std::vector<Workload> workloads;
+    std::map<std::tuple<std::string, DataType, Layout>, int> lines;
+    for (const Yaml &entry : list.items()) {
+        for (Workload &workload : read_workloads(entry, defaults)) {
+            const Request &request = workload.request;
+            const auto [first, fresh] =
+                lines.emplace(std::tuple(workload.name, request.dtype, request.layout), entry.line);
+            if (!fresh) {
+                entry.fail(concat("name is ", printable(workload.name), ", but the workload on line ", first->second,
+                                  " has that name, with the same dtype and layout"));
+            }
+            if (workloads.size() == max_workloads) {
+                entry.fail(concat("there are more than ", max_workloads, " workloads, counting each layout and dtype"));
+            }
+            workloads.push_back(std::move(workload));
+        }
+    }
+    return workloads;
+}
+
+}  // namespace
+
+int parse_threads(std::string_view text, std::string_view key) {
+    constexpr int most = 256;
+    if (text == "auto") return 0;
+    const int64_t count = to_integer(text).value_or(0);
+    if (count < 1 || count > most) {
+        throw BadInput(concat(key, " is ", excerpt(text), ", but it must be auto or a whole number from 1 to ", most));
+    }
+    return static_cast<int>(count);
+}
+
+double parse_budget(std::string_view text, std::string_view key) {
+    static const std::map<std::string_view, double> units{{"", 1},   {"ms", 1e-3}, {"s", 1},
+                                                          {"m", 60}, {"min", 60},  {"h", 3600}};
+    const size_t digits = std::min(text.find_first_not_of("0123456789."), text.size());
+    const auto number = to_number(text.substr(0, digits));
+    const auto unit = units.find(text.substr(std::min(text.find_first_not_of(' ', digits), text.size())));
+    if (!number || unit == units.end() || *number * unit->second > 24 * 3600) {
+        throw BadInput(
+            concat(key, " is ", excerpt(text), ", but it must be a time up to 24h, such as 500ms, 5s or 2m"));
+    }
+    return *number * unit->second;
+}
+
+Config read_config(const Yaml &root) {
+    if (root.kind != Yaml::Kind::Map) root.refuse("a config is `key: value` pairs, with a list under `workloads`");
+    if (root.find("format") != nullptr) {
+        root.at("format").fail("format is a key of tuned.yaml, which `pooltune build` reads, but a config is needed");
+    }
+    root.check_keys({"targets", "threads", "budget", "cache", "defaults", "workloads"});
+    Config config;
+    if (const Yaml *node = root.find("targets")) config.targets = read_targets(*node);
+    if (const Yaml *node = root.find("threads"))
+        config.threads = parse_threads(node->text(), node->where() + ": threads");
+    if (const Yaml *node = root.find("budget")) {
+        config.budget_seconds = parse_budget(node->text(), node->where() + ": budget");
+    }
+    if (const Yaml *node = root.find("cache")) config.cold_cache = node->one_of({"warm", "cold"}) == 1;
+    const Yaml *defaults = root.find("defaults");
+    if (defaults != nullptr && defaults->kind == Yaml::Kind::Null) defaults = nullptr;  // Its keys are commented out.
+    if (defaults != nullptr) check_workload_keys(*defaults);
+    config.workloads = read_all_workloads(root.at("workloads"), defaults);
+    return config;
+}
+
+Config read_config(const std::string &path) {
+    return read_config(load_yaml(path));
+}
+
+}  // namespace pooltune::internal

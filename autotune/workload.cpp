@@ -1,0 +1,201 @@
+#include "autotune/workload.h"
+
+#include <set>
+
+#include "autotune/yaml_file.h"
+#include "problem/text.h"
+
+namespace pooltune::internal {
+namespace {
+
+// A workload's own keys over the defaults.
+class Fields {
+public:
+    Fields(const Yaml &entry, const Yaml *defaults) : entry_(entry), defaults_(defaults) {}
+
+    // A default that could only be an error here, such as a divisor for max, is not `inherited`.
+    const Yaml *find(std::string_view key, bool inherited = true) const {
+        const Yaml *own = entry_.find(key);
+        return own != nullptr || defaults_ == nullptr || !inherited ? own : defaults_->find(key);
+    }
+    const Yaml &at(std::string_view key) const { return find(key) != nullptr ? *find(key) : entry_.at(key); }
+
+    template <Named Enum>
+    std::set<Enum> choices(std::string_view key, Enum unstated, const Words &unsupported) const {
+        if (find(key) == nullptr) return {unstated};
+        std::set<Enum> values;
+        for (const Yaml &item : at(key).items()) values.insert(item.choice<Enum>(unsupported));
+        return values;
+    }
+
+private:
+    const Yaml &entry_;
+    const Yaml *defaults_;
+};
+
+std::string read_name(const Yaml &node) {
+    const std::string &text = node.text();
+    if (text.empty() || text.size() > max_name_bytes)
+        node.refuse(concat("it must have 1 to ", max_name_bytes, " bytes"));
+    if (text.find('\0') != std::string::npos || parse_yaml(yaml_quoted(text), *node.file).scalar != text) {
+        node.refuse("it must be UTF-8 text with no NUL");
+    }
+    return text;
+}
+
+std::vector<int64_t> read_integers(const Yaml &node) {
+    std::vector<int64_t> values;
+    for (const Yaml &item : node.items()) {
+        if (item.is("any")) node.refuse("`any` is not supported in this release: list each size as a workload");
+        if (!to_integer(item.scalar)) {
+            node.refuse(concat("it must be whole numbers below 2^63, such as ",
+                               node.key == "shape" ? "[1, 64, 56, 56]" : "2 or [2, 2]",
+                               node.key == "kernel" ? ", or global" + suggestion(item.scalar, {"global"}) : ""));
+        }
+        values.push_back(item.integer());
+    }
+    return values;
+}
+
+void read_padding(const Yaml &node, Request &request) {
+    if (node.kind == Yaml::Kind::Scalar && !to_integer(node.scalar)) {
+        const auto mode = from_name<Padding>(node.scalar).value_or(Padding::Explicit);
+        if (mode == Padding::Explicit) {
+            node.refuse(concat("it must be a whole number (0 for none), a list by axis, same or same_lower",
+                               suggestion(node.scalar, {"same", "same_lower"})));
+        }
+        request.padding = mode;
+        return;
+    }
+    if (request.shape.size() > 2 && node.items().size() == 2 * (request.shape.size() - 2)) {
+        node.refuse("frameworks order a flat list differently: give one [begin, end] pair per axis, as in [[0, 1]]");
+    }
+    for (const Yaml &axis : node.items()) {
+        const auto ends = axis.items();
+        if (axis.kind == Yaml::Kind::List && ends.size() != 2) node.refuse("an axis takes a number or [begin, end]");
+        request.pad_begin.push_back(ends.front().integer());
+        request.pad_end.push_back(ends.back().integer());
+    }
+}
+
+void read_divisor(const Yaml &node, Request &request) {
+    if (const auto number = to_number(node.text())) {
+        request.divisor = Divisor::Number;
+        request.divisor_number = *number;
+        return;
+    }
+    request.divisor = from_name<Divisor>(node.scalar).value_or(Divisor::Unstated);
+    if (request.divisor == Divisor::Unstated || request.divisor == Divisor::Number) {
+        node.refuse("it must be valid, padded, full or a number" +
+                    suggestion(node.scalar, {"valid", "padded", "full"}));
+    }
+}
+
+Request read_request(const Fields &fields) {
+    Request request{.op = fields.at("op").choice<Op>({"lp", "unpool"}), .shape = read_integers(fields.at("shape"))};
+    if (const Yaml *kernel = fields.find("kernel")) {
+        request.global = kernel->is("global");
+        if (!request.global) request.kernel = read_integers(*kernel);
+    }
+    const bool sliding = !request.global;
+    if (const Yaml *stride = fields.find("stride", sliding)) request.stride = read_integers(*stride);
+    if (const Yaml *dilation = fields.find("dilation", sliding)) request.dilation = read_integers(*dilation);
+    if (const Yaml *padding = fields.find("padding", sliding)) read_padding(*padding, request);
+    if (const Yaml *ceil_mode = fields.find("ceil_mode", sliding)) request.ceil_mode = ceil_mode->boolean();
+    if (const Yaml *divisor = fields.find("divisor", request.op == Op::Avg)) read_divisor(*divisor, request);
+    if (const Yaml *ties = fields.find("ties")) ties->one_of({"first"}, {"all", "split"});
+    return request;
+}
+
+void read_search(const Yaml &search, Workload &workload) {
+    for (const Yaml &pin : search.entries()) {
+        std::set<std::string> values;
+        for (const Yaml &item : pin.items()) {
+            values.insert(to_integer(item.text()) ? concat(item.integer()) : item.text());
+        }
+        workload.search[pin.key] = {values.begin(), values.end()};
+        workload.pin_where[pin.key] = pin.where();
+    }
+}
+
+std::string show_list(const std::vector<int64_t> &values) {
+    return values.size() == 1 ? concat(values[0]) : concat("[", join(values, ", "), "]");
+}
+
+std::string show_padding(const Request &request) {
+    if (request.padding != Padding::Explicit) return std::string(name(request.padding));
+    if (request.pad_begin == request.pad_end) return show_list(request.pad_begin);
+    std::vector<std::string> pairs;
+    for (size_t i = 0; i < request.pad_begin.size(); i++) {
+        pairs.push_back(show_list({request.pad_begin[i], request.pad_end[i]}));
+    }
+    return concat("[", join(pairs, ", "), "]");
+}
+
+}  // namespace
+
+std::string Workload::label() const {
+    return concat(printable(name), " ", internal::name(request.layout));
+}
+
+void check_workload_keys(const Yaml &entry) {
+    entry.check_keys({"name", "op", "shape", "kernel", "stride", "padding", "dilation", "ceil_mode", "divisor", "ties",
+                      "dtype", "layout", "passes", "search"},
+                     {"output_size", "examples", "p", "zero_point"});
+}
+
+std::vector<Workload> read_workloads(const Yaml &entry, const Yaml *defaults) {
+    check_workload_keys(entry);
+    const Fields fields(entry, defaults);
+    Workload workload;
+    workload.name = read_name(fields.at("name"));
+    workload.where = entry.where();
+    workload.request = read_request(fields);
+    std::set<Pass> passes;
+    for (const Pass pass : fields.choices("passes", Pass::Forward, {"backward_from_xy"})) {
+        passes.insert(kernel_pass(workload.request.op, pass));
+    }
+    workload.passes.assign(passes.begin(), passes.end());
+    if (const Yaml *search = fields.find("search")) read_search(*search, workload);
+
+    std::vector<Workload> expanded;
+    for (const DataType dtype : fields.choices("dtype", DataType::F32, {"f64", "f16", "bf16", "i8", "u8"})) {
+        for (const Layout layout : fields.choices("layout", Layout::ChannelsFirst, {})) {
+            workload.request.dtype = dtype;
+            workload.request.layout = layout;
+            try {
+                workload.problem = resolve(workload.request);
+            } catch (const InvalidProblem &error) {
+                const Yaml *culprit = fields.find(error.field());
+                (culprit != nullptr ? *culprit : entry).fail(concat(printable(workload.name), ": ", error.what()));
+            }
+            expanded.push_back(workload);
+        }
+    }
+    return expanded;
+}
+
+std::vector<std::pair<std::string, std::string>> stated_keys(const Workload &workload) {
+    const Request &request = workload.request;
+    std::vector<std::pair<std::string, std::string>> keys;
+    keys.emplace_back("name", yaml_quoted(workload.name));
+    keys.emplace_back("op", name(request.op));
+    keys.emplace_back("dtype", name(request.dtype));
+    keys.emplace_back("layout", name(request.layout));
+    keys.emplace_back("shape", show_list(request.shape));
+    keys.emplace_back("kernel", request.global ? "global" : show_list(request.kernel));
+    if (!request.stride.empty()) keys.emplace_back("stride", show_list(request.stride));
+    if (!request.dilation.empty()) keys.emplace_back("dilation", show_list(request.dilation));
+    if (request.padding != Padding::Explicit || !request.pad_begin.empty()) {
+        keys.emplace_back("padding", show_padding(request));
+    }
+    if (request.ceil_mode) keys.emplace_back("ceil_mode", "true");
+    if (request.divisor == Divisor::Number) {
+        keys.emplace_back("divisor", concat(request.divisor_number));
+    } else if (request.divisor != Divisor::Unstated) {
+        keys.emplace_back("divisor", name(request.divisor));
+    }
+    return keys;
+}
+
+}  // namespace pooltune::internal

@@ -1,0 +1,34 @@
+// One layer to tune, and the keys that state it in configs and in tuned.yaml.
+#pragma once
+
+#include "autotune/yaml.h"
+#include "problem/problem.h"
+#include "schedules/space.h"
+
+namespace pooltune::internal {
+
+constexpr size_t max_name_bytes = 200;
+
+struct Workload {
+    std::string name;
+    Request request;           // It has one layout and one dtype.
+    Problem problem;           // resolve(request)
+    std::vector<Pass> passes;  // Each is a kernel_pass(), so avg has no forward_training. Sorted and distinct.
+    Pins search;               // Not yet checked, since that takes a kernel's Space.
+    std::string where;         // "file:line"
+    std::map<std::string, std::string> pin_where;  // The same for each knob in `search`.
+
+    // For people: the printable name and the layout.
+    std::string label() const;
+};
+
+// Refuses keys that a workload cannot have.
+void check_workload_keys(const Yaml &entry);
+
+// One workload for each dtype and layout that `entry` lists. `defaults` may be null.
+std::vector<Workload> read_workloads(const Yaml &entry, const Yaml *defaults);
+
+// The keys and values, as YAML text, from which read_workloads() gives this name and request again.
+std::vector<std::pair<std::string, std::string>> stated_keys(const Workload &workload);
+
+}  // namespace pooltune::internal
