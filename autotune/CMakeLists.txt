@@ -1,3 +1,4 @@
+find_package(CLI11 2.1 REQUIRED)
 find_package(fmt 9 REQUIRED)
 find_package(yaml-cpp 0.7 REQUIRED)
 if(NOT TARGET yaml-cpp::yaml-cpp)  # The name it has from 0.8 on.
@@ -9,3 +10,37 @@ add_compile_options(-O0)
 
 add_library(pooltune_config STATIC config.cpp message.cpp workload.cpp yaml.cpp yaml_file.cpp)
 target_link_libraries(pooltune_config PUBLIC pooltune_problem_static PRIVATE fmt::fmt yaml-cpp::yaml-cpp)
+
+# Stored timings and objects are trusted only while the code that makes kernels is the same.
+file(GLOB_RECURSE generator_sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
+    ${PROJECT_SOURCE_DIR}/problem/*.cpp ${PROJECT_SOURCE_DIR}/problem/*.h
+    ${PROJECT_SOURCE_DIR}/schedules/*.cpp ${PROJECT_SOURCE_DIR}/schedules/*.h
+    ${PROJECT_SOURCE_DIR}/generators/*.cpp ${PROJECT_SOURCE_DIR}/generators/*.h)
+list(TRANSFORM generator_sources PREPEND ${PROJECT_SOURCE_DIR}/ OUTPUT_VARIABLE generator_paths)
+add_custom_command(
+    OUTPUT build_info.cpp
+    COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} "-DSOURCES=${generator_sources}"
+        -DHALIDE_HEADER=${POOLTUNE_HALIDE_INCLUDE}/Halide.h -DOUTPUT=build_info.cpp
+        -P ${CMAKE_CURRENT_SOURCE_DIR}/build_info.cmake
+    DEPENDS build_info.cmake ${generator_paths} ${POOLTUNE_HALIDE_INCLUDE}/Halide.h
+    VERBATIM)
+set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/build_info.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+add_library(pooltune_autotune STATIC
+    bench_command.cpp build_command.cpp builder.cpp check_command.cpp child.cpp conditions.cpp descriptors.cpp
+    files.cpp interrupt.cpp kernel_task.cpp linker.cpp object_store.cpp output_folder.cpp process_lab.cpp progress.cpp
+    search.cpp table.cpp trial_log.cpp tune_command.cpp tune_report.cpp tuned_file.cpp worker_client.cpp
+    ${CMAKE_CURRENT_BINARY_DIR}/build_info.cpp)
+target_link_libraries(pooltune_autotune
+    PUBLIC pooltune_config pooltune_schedules
+    PRIVATE pooltune_runtime fmt::fmt nlohmann_json::nlohmann_json)
+
+# Nearly all of these files' compile time is in the headers that they share. -DCMAKE_UNITY_BUILD=OFF parts them.
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+    set_target_properties(pooltune_config pooltune_autotune PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+endif()
+
+add_executable(pooltune_command main.cpp)
+target_link_libraries(pooltune_command PRIVATE pooltune_autotune CLI11::CLI11)
+set_target_properties(pooltune_command PROPERTIES OUTPUT_NAME pooltune)
+add_dependencies(pooltune_command pooltune_compile pooltune_worker)

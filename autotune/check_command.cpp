@@ -1,0 +1,54 @@
+// pooltune check: validates a config, and says what it means.
+#include <fmt/core.h>
+
+#include "autotune/commands.h"
+#include "autotune/kernel_task.h"
+#include "autotune/table.h"
+#include "problem/text.h"
+
+namespace pooltune::internal {
+namespace {
+
+void print_workloads(const Config &config) {
+    const auto shape = [](const std::vector<int64_t> &extents) { return concat("[", join(extents, ", "), "]"); };
+    std::vector<Row> rows{{"workload", "op", "dtype", "layout", "input", "output", "kernels"}};
+    for (const Workload &workload : config.workloads) {
+        const Problem &problem = workload.problem;
+        std::vector<std::string_view> passes;
+        for (const Pass pass : workload.passes) passes.push_back(name(pass));
+        rows.push_back({printable(workload.name), concat(name(problem.op)), concat(name(problem.dtype)),
+                        concat(name(problem.layout)), shape(problem.input_shape()), shape(problem.output_shape()),
+                        make_view(problem).is_empty() ? "none, since it is empty" : join(passes, ", ")});
+    }
+    fmt::print("{}", format_table(rows, "lllllll"));
+}
+
+void print_space(const KernelTask &task) {
+    const Space space = task.space();
+    std::vector<Row> rows;
+    for (const auto &[knob, values] : space.knob_values()) rows.push_back({"  " + knob, join(values, ", ")});
+    rows.push_back({"  (default)", to_string(space.default_schedule())});
+    fmt::print("\n{}: {}\n{}", task.label(), format_count(space.all().size(), "schedule"), format_table(rows, "ll"));
+}
+
+}  // namespace
+
+int check_command(const CommandOptions &options) {
+    const Config config = read_config(options.input);
+    const std::vector<KernelTask> tasks = kernel_tasks(config);
+    print_workloads(config);
+    std::vector<std::string_view> targets;
+    for (const Target target : config.targets) targets.push_back(name(target));
+    fmt::print("\n{} for {}; threads {}, {} cache, {:g} s for each kernel\n", format_count(tasks.size(), "kernel"),
+               join(targets, ", "), config.threads == 0 ? "auto" : concat(config.threads),
+               config.cold_cache ? "cold" : "warm", config.budget_seconds);
+    if (!options.knobs) return 0;
+
+    for (const KernelTask &task : tasks) print_space(task);
+    std::vector<Row> help{{"knob", "meaning"}};
+    for (const Knob &knob : all_knobs()) help.push_back({std::string(knob.name), std::string(knob.help)});
+    fmt::print("\n{}", format_table(help, "ll"));
+    return 0;
+}
+
+}  // namespace pooltune::internal

@@ -1,0 +1,69 @@
+// Child processes. They start from an argument list with no shell, without the HL_ variables that change Halide's
+// output, and die with this process. Every wait has a deadline and may throw Interrupted.
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <optional>
+#include <stdexcept>
+#include <vector>
+
+#include "autotune/files.h"
+
+namespace pooltune::internal {
+
+// Seconds on a clock that never goes back.
+double clock_seconds();
+
+// One of the tools in ../libexec/pooltune, seen from the real executable. Throws if it is missing.
+std::string tool_path(std::string_view tool);
+
+struct Invocation {
+    std::vector<std::string> arguments;  // The first is the program, which is looked up in PATH if it has no slash.
+    fs::path directory{};                // Empty for the current one.
+};
+
+// The message says how the child ended, and has the end of what it printed.
+class ChildFailed : public std::runtime_error {
+public:
+    ChildFailed(const std::string &message, bool timed_out) : std::runtime_error(message), timed_out_(timed_out) {}
+    bool timed_out() const { return timed_out_; }
+
+private:
+    bool timed_out_;
+};
+
+class Child {
+public:
+    // An `interactive` child serves ask(). Any other has no input.
+    Child(const Invocation &invocation, bool interactive);
+    Child(const Child &) = delete;
+    Child &operator=(const Child &) = delete;
+    // Kills the child and whatever it started.
+    ~Child();
+
+    // Whether it has exited with 0. Throws ChildFailed if it ended otherwise, or has run for more than `timeout`.
+    bool succeeded(double timeout);
+    // Sends a line and returns the line that answers it, or throws ChildFailed.
+    std::string ask(const std::string &line, double timeout);
+
+private:
+    [[noreturn]] void fail(const std::string &how, bool timed_out) const;
+    bool exited_well() const;
+    void check_deadline(double timeout) const;
+
+    std::string program_;
+    FileDescriptor socket_, printed_;
+    pid_t pid_ = -1;
+    double since_ = clock_seconds();
+};
+
+// Runs `parallel` at a time, each for at most `timeout`. `finished` gets each one's index, and its failure or null.
+void run_children(const std::vector<Invocation> &invocations, size_t parallel, double timeout,
+                  const std::function<void(size_t, const ChildFailed *)> &finished);
+
+// Throws ChildFailed.
+void run_child(const Invocation &invocation, double timeout);
+
+}  // namespace pooltune::internal

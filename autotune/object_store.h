@@ -1,0 +1,34 @@
+// Compiled kernels, kept in the output folder under names that follow from all that their code depends on.
+#pragma once
+
+#include "autotune/child.h"
+#include "autotune/kernel_task.h"
+#include "autotune/output_folder.h"
+
+namespace pooltune::internal {
+
+// The kernel's function, which also names its object. Empty for the general kernel, which has neither.
+std::string kernel_symbol(const ChosenKernel &kernel);
+
+class ObjectStore {
+public:
+    // Gets each kernel that was compiled, and its failure or null.
+    using Finished = std::function<void(const ChosenKernel &, const ChildFailed *)>;
+
+    ObjectStore(const OutputFolder &folder, double timeout) : folder_(folder), timeout_(timeout) {}
+
+    // The distinct kernels that have code but no object yet.
+    std::vector<ChosenKernel> missing(const std::vector<ChosenKernel> &kernels) const;
+    // Compiles on all cores. Each kernel must have code. For `emit`, whose values are those of --emit, readable files
+    // go to the folder's emit/.
+    void compile(const std::vector<ChosenKernel> &kernels, const std::vector<std::string> &emit,
+                 const Finished &finished) const;
+    // Deletes the objects of all other kernels.
+    void keep_only(const std::vector<ChosenKernel> &kernels) const;
+
+private:
+    const OutputFolder &folder_;
+    double timeout_;
+};
+
+}  // namespace pooltune::internal

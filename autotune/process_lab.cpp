@@ -1,0 +1,64 @@
+#include "autotune/process_lab.h"
+
+#include <cmath>
+
+namespace pooltune::internal {
+
+ProcessLab::~ProcessLab() {
+    std::error_code ignored;
+    for (const auto &[schedule, library] : libraries_) fs::remove(library, ignored);
+}
+
+void ProcessLab::compile(const std::vector<Schedule> &schedules) {
+    std::vector<ChosenKernel> kernels;
+    for (const Schedule &schedule : schedules) {
+        if (!unbuilt_.contains(schedule)) kernels.push_back({task_, schedule});
+    }
+    objects_.compile(objects_.missing(kernels), {}, [&](const ChosenKernel &kernel, const ChildFailed *failure) {
+        if (failure != nullptr) unbuilt_[kernel.schedule] = {Outcome::NotBuilt, failure->what()};
+    });
+}
+
+Contender ProcessLab::contender(const Schedule &schedule) {
+    if (schedule.algorithm == Algorithm::General) return {ContenderKind::General};
+    if (!libraries_.contains(schedule)) {
+        compile({schedule});  // A leader from an earlier run may have lost its object since.
+        if (unbuilt_.contains(schedule)) throw CandidateFault(unbuilt_.at(schedule));
+        const ChosenKernel kernel{task_, schedule};
+        try {
+            const fs::path library = linker_.library({kernel}, kernel_symbol(kernel) + ".so");
+            libraries_[schedule] = library;
+        } catch (const ChildFailed &failure) {
+            throw CandidateFault{Outcome::NotBuilt, failure.what()};
+        }
+    }
+    return {ContenderKind::Tuned, libraries_.at(schedule)};
+}
+
+std::vector<Measurement> ProcessLab::ask(const WorkerRequest &request) {
+    try {
+        return worker_.ask(request);
+    } catch (const ChildFailed &failure) {
+        throw CandidateFault{failure.timed_out() ? Outcome::TimedOut : Outcome::Crashed, failure.what()};
+    } catch (const WorkerRefused &refusal) {
+        throw CandidateFault{Outcome::Crashed, refusal.what()};
+    }
+}
+
+void ProcessLab::verify(const Schedule &schedule) {
+    const std::string mismatch = ask({Operation::Verify, {contender(schedule)}}).front().mismatch;
+    if (!mismatch.empty()) throw CandidateFault{Outcome::Wrong, mismatch};
+}
+
+std::vector<Reading> ProcessLab::time(const std::vector<Schedule> &schedules, Effort effort) {
+    WorkerRequest request{Operation::Time, {}, effort.rounds, effort.seconds};
+    for (const Schedule &schedule : schedules) request.contenders.push_back(contender(schedule));
+    std::vector<Reading> readings;
+    for (const Measurement &measured : ask(request)) {
+        // For normal noise, a median's standard error is 0.93 interquartile ranges over the root of the count.
+        readings.push_back({measured.median, 0.93 * measured.spread / std::sqrt(measured.rounds)});
+    }
+    return readings;
+}
+
+}  // namespace pooltune::internal

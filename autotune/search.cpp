@@ -1,0 +1,199 @@
+#include "autotune/search.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace pooltune::internal {
+namespace {
+
+constexpr Schedule general{};
+
+constexpr Effort glance{3, 0.005};
+constexpr Effort close_look{7, 0.04};
+constexpr double clear_loss = 1.3;  // A schedule this much slower than the leader gets only a glance.
+
+constexpr size_t max_finalists = 3;  // Besides the default and the general kernel.
+constexpr int final_rounds = 11;
+constexpr double least_gain = 0.02;
+
+double final_seconds(double budget) {
+    return std::clamp(0.08 * budget, 0.02, 2.0);
+}
+
+template <class List>
+bool contains(const List &list, const Schedule &schedule) {
+    return std::find(list.begin(), list.end(), schedule) != list.end();
+}
+
+bool beats(const Reading &challenger, const Reading &holder) {
+    const double noise = 2 * std::hypot(challenger.error, holder.error);
+    return challenger.seconds * (1 + std::max(least_gain, noise)) < holder.seconds;
+}
+
+}  // namespace
+
+Search::Search(const Space &space, Lab &lab, const SearchOptions &options)
+    : space_(space), lab_(lab), budget_(options.budget), batch_(options.batch), essential_{space.default_schedule()} {
+    if (options.seed && allows(*options.seed)) essential_.push_back(*options.seed);
+    essential_.push_back(general);
+    for (const Trial &trial : options.earlier) {
+        // A wrong result would be wrong again, but any other failure may have been the machine's.
+        if (trial.outcome == Outcome::Ok || trial.outcome == Outcome::Wrong) {
+            trials_.insert_or_assign(trial.schedule, trial);
+        } else {
+            trials_.erase(trial.schedule);
+        }
+    }
+    for (const auto &[schedule, trial] : trials_) spent_ += trial.cost;
+}
+
+bool Search::allows(const Schedule &schedule) const {
+    return contains(space_.all(), schedule);
+}
+
+bool Search::has_working_code() const {
+    const std::vector<Schedule> working = ranking();
+    return std::any_of(working.begin(), working.end(), [](const Schedule &schedule) { return schedule != general; });
+}
+
+// The schedules that work and may win, best first.
+std::vector<Schedule> Search::ranking() const {
+    std::vector<Schedule> ranked;
+    for (const auto &[schedule, trial] : trials_) {
+        if (trial.outcome == Outcome::Ok && allows(schedule)) ranked.push_back(schedule);
+    }
+    std::stable_sort(ranked.begin(), ranked.end(),
+                     [&](auto &a, auto &b) { return trials_.at(a).score < trials_.at(b).score; });
+    return ranked;
+}
+
+// The untried essentials, then more until `size` of the batch need compiling: the starts, the neighbours of the best,
+// of the second best and so on, and last what no neighbour leads to.
+std::vector<Schedule> Search::next_batch(size_t size) const {
+    std::vector<Schedule> batch;
+    const auto full = [&] { return batch.size() - (contains(batch, general) ? 1 : 0) >= size; };
+    const auto offer = [&](const std::vector<Schedule> &schedules, bool always) {
+        for (const Schedule &schedule : schedules) {
+            if (!always && full()) return;
+            if (!trials_.contains(schedule) && !contains(batch, schedule)) batch.push_back(schedule);
+        }
+    };
+    offer(essential_, true);
+    offer(space_.starts(), false);
+    for (const Schedule &schedule : ranking()) {
+        if (!full()) offer(space_.neighbours(schedule), false);
+    }
+    if (batch.empty()) offer(space_.all(), false);
+    return batch;
+}
+
+void Search::measure(Trial &trial) {
+    lab_.verify(trial.schedule);
+    const std::vector<Schedule> ranked = ranking();
+    if (ranked.empty()) {
+        trial.score = trial.seconds = lab_.time({trial.schedule}, glance)[0].seconds;
+        return;
+    }
+    const std::vector<Schedule> pair{trial.schedule, ranked.front()};
+    std::vector<Reading> readings = lab_.time(pair, glance);
+    if (readings[0].seconds < clear_loss * readings[1].seconds) readings = lab_.time(pair, close_look);
+    trial.seconds = readings[0].seconds;
+    trial.score = trials_.at(ranked.front()).score * readings[0].seconds / readings[1].seconds;
+}
+
+void Search::try_batch(const std::vector<Schedule> &batch) {
+    const double start = lab_.clock();
+    lab_.compile(batch);
+    const double compile_share = (lab_.clock() - start) / static_cast<double>(batch.size());
+    for (const Schedule &schedule : batch) {
+        const double begun = lab_.clock();
+        Trial trial{schedule};
+        try {
+            measure(trial);
+        } catch (const CandidateFault &fault) {
+            trial = {schedule, fault.outcome, fault.detail};
+        }
+        trial.cost = compile_share + lab_.clock() - begun;
+        spent_ += trial.cost;
+        trials_.insert_or_assign(schedule, trial);
+        lab_.record(trial);
+    }
+}
+
+// A fault in a joint timing does not say whose it was, so each finalist runs alone.
+void Search::drop_faulty(const std::vector<Schedule> &finalists) {
+    for (const Schedule &schedule : finalists) {
+        try {
+            lab_.time({schedule}, close_look);
+        } catch (const CandidateFault &fault) {
+            lab_.record(trials_.at(schedule) = {schedule, fault.outcome, fault.detail});
+        }
+    }
+}
+
+// The lowest score among many is partly luck, so the decision rests on a fresh timing.
+std::optional<Winner> Search::decide() {
+    const Schedule &fallback = space_.default_schedule();
+    std::vector<Schedule> finalists = ranking();
+    if (finalists.empty() || (!has_working_code() && trials_.size() > 1 && fallback != general)) return std::nullopt;
+    finalists.resize(std::min(finalists.size(), max_finalists));
+    for (const Schedule &schedule : essential_) {
+        const bool works = trials_.at(schedule).outcome == Outcome::Ok;
+        if (works && !contains(finalists, schedule)) finalists.push_back(schedule);
+    }
+    lab_.compile(finalists);
+    std::vector<Reading> readings;
+    try {
+        readings = lab_.time(finalists, {final_rounds, final_seconds(budget_)});
+    } catch (const CandidateFault &) {
+        drop_faulty(finalists);
+        throw;
+    }
+
+    std::map<Schedule, Reading> reading;
+    Schedule best = finalists.front();
+    for (size_t i = 0; i < finalists.size(); i++) {
+        reading[finalists[i]] = readings[i];
+        if (allows(finalists[i]) && readings[i].seconds < reading[best].seconds) best = finalists[i];
+    }
+    if (reading.contains(fallback) && !beats(reading[best], reading[fallback])) best = fallback;
+    return Winner{best, reading[best].seconds, reading[fallback].seconds, reading[general].seconds, budget_};
+}
+
+std::optional<Winner> Search::run() {
+    const double allowance = budget_ - final_seconds(budget_);
+    for (double last_cost = 0;;) {
+        // Stopping when half of another batch would not fit keeps to the budget on average.
+        const bool time_left = spent_ + last_cost / 2 < allowance;
+        const auto untried = [&](const Schedule &start) { return !trials_.contains(start); };
+        // If the default failed, the other starts get their turn whatever the budget.
+        const bool rescue = !untried(space_.default_schedule()) && space_.default_schedule() != general &&
+                            !has_working_code() && std::any_of(space_.starts().begin(), space_.starts().end(), untried);
+        const std::vector<Schedule> batch = next_batch(time_left || rescue ? batch_ : 0);
+        if (batch.empty()) break;
+        const double before = spent_;
+        try_batch(batch);
+        last_cost = spent_ - before;
+    }
+    for (size_t attempt = 0; attempt <= max_finalists; attempt++) {
+        try {
+            return decide();
+        } catch (const CandidateFault &) {
+            continue;  // Now without the finalist that failed, if it failed alone too.
+        }
+    }
+    return std::nullopt;
+}
+
+bool Search::is_wrong(const Schedule &schedule) const {
+    return trials_.contains(schedule) && trials_.at(schedule).outcome == Outcome::Wrong;
+}
+
+std::optional<Schedule> Search::best_so_far() const {
+    for (const Schedule &schedule : essential_) {
+        if (schedule != general && !trials_.contains(schedule)) return std::nullopt;
+    }
+    return has_working_code() ? std::optional(ranking().front()) : std::nullopt;
+}
+
+}  // namespace pooltune::internal

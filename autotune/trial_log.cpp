@@ -1,0 +1,156 @@
+#include "autotune/trial_log.h"
+
+#include <fstream>
+
+#include "autotune/message.h"
+#include "problem/json.h"
+
+namespace pooltune::internal {
+namespace {
+
+using Line = nlohmann::ordered_json;
+
+// Calls visit(name, field) for each field, so that writing, reading and comparing share one list.
+void each_key_field(auto &&visit) {
+    visit("problem", &TrialKey::problem);
+    visit("outer", &TrialKey::outer);
+    visit("pass", &TrialKey::pass);
+    visit("target", &TrialKey::target);
+    visit("search", &TrialKey::search);
+    visit("device", &TrialKey::device);
+    visit("threads", &TrialKey::threads);
+    visit("cache", &TrialKey::cache);
+    visit("generator", &TrialKey::generator);
+    visit("halide", &TrialKey::halide);
+}
+
+void each_field(const Trial &, auto &&visit) {
+    visit("outcome", &Trial::outcome);
+    visit("detail", &Trial::detail);
+    visit("seconds", &Trial::seconds);
+    visit("score", &Trial::score);
+    visit("cost", &Trial::cost);
+}
+
+void each_field(const Winner &, auto &&visit) {
+    visit("seconds", &Winner::seconds);
+    visit("default_seconds", &Winner::default_seconds);
+    visit("general_seconds", &Winner::general_seconds);
+    visit("budget", &Winner::budget);
+}
+
+std::string index_of(const TrialKey &key) {
+    return concat(key.problem, " ", key.outer, " ", key.pass);
+}
+
+template <class Record>
+std::string to_line(const char *kind, const TrialKey &key, const std::string &workload, const Record &record) {
+    Line line{{"format", trial_log_format}, {"record", kind}, {"workload", workload}};
+    each_key_field([&](const char *field, auto member) { line[field] = key.*member; });
+    for (const auto &[knob, value] : settings(record.schedule)) line["schedule"][knob] = value;
+    each_field(record, [&](const char *field, auto member) { line[field] = record.*member; });
+    return line.dump(-1, ' ', false, Line::error_handler_t::replace);
+}
+
+template <class Stored>
+void store(const Line &line, std::map<std::string, std::vector<Stored>> &records) {
+    Stored stored;
+    each_key_field([&](const char *field, auto member) { line.at(field).get_to(stored.key.*member); });
+    for (const auto &setting : line.at("schedule").items()) {
+        stored.settings.emplace_back(setting.key(), setting.value().template get<std::string>());
+    }
+    each_field(stored.record, [&](const char *field, auto member) { line.at(field).get_to(stored.record.*member); });
+    records[index_of(stored.key)].push_back(std::move(stored));
+}
+
+template <class Record, class Records>
+std::vector<Record> select(const Records &records, const TrialKey &key, const KernelSpec &spec) {
+    std::vector<Record> selected;
+    const auto found = records.find(index_of(key));
+    if (found == records.end()) return selected;
+    for (const auto &stored : found->second) {
+        if (stored.key != key) continue;
+        try {
+            Record record = stored.record;
+            record.schedule = from_settings(spec, stored.settings);
+            selected.push_back(record);
+        } catch (const InvalidKnob &) {
+            continue;  // The line was damaged, so its trial is run again.
+        }
+    }
+    return selected;
+}
+
+}  // namespace
+
+TrialLog::TrialLog(fs::path path) : path_(std::move(path)) {
+    if (!fs::exists(path_)) return;
+    std::ifstream file(path_);
+    int number = 0;
+    for (std::string line; std::getline(file, line);) {
+        read_line(line, ++number);
+        torn_ = file.eof();
+    }
+    if (!file.eof()) throw BadInput("cannot read " + printable(path_.string()));
+}
+
+void TrialLog::read_line(const std::string &text, int number) {
+    constexpr int deepest = 8;
+    int64_t format = 0;
+    try {
+        const Line line = Line::parse(text, [](int depth, Line::parse_event_t, Line &) {
+            if (depth > deepest) throw std::invalid_argument("nested too deeply");
+            return true;
+        });
+        line.at("format").get_to(format);
+        if (format == trial_log_format && line.at("record") == "trial") store(line, trials_);
+        if (format == trial_log_format && line.at("record") == "winner") store(line, winners_);
+    } catch (const Line::exception &) {
+        return;  // Torn by a crash or a full disk.
+    } catch (const std::invalid_argument &) {
+        return;
+    }
+    if (format > trial_log_format) {
+        throw BadInput(concat(printable(path_.string()), ":", number, ": format is ", format,
+                              ", but this pooltune reads ", trial_log_format,
+                              " at most: use a newer pooltune, or another output folder"));
+    }
+}
+
+std::vector<Trial> TrialLog::trials(const TrialKey &key, const KernelSpec &spec) const {
+    return select<Trial>(trials_, key, spec);
+}
+
+std::optional<Winner> TrialLog::winner(const TrialKey &key, const KernelSpec &spec) const {
+    const std::vector<Winner> all = select<Winner>(winners_, key, spec);
+    return all.empty() ? std::nullopt : std::optional(all.back());
+}
+
+std::vector<std::string> TrialLog::changes(const TrialKey &key) const {
+    std::vector<std::string> changed;
+    const auto found = winners_.find(index_of(key));
+    if (found == winners_.end()) return changed;
+    const TrialKey *latest = &found->second.back().key;
+    for (const auto &stored : found->second) {
+        if (stored.key.target == key.target) latest = &stored.key;
+    }
+    each_key_field([&](const char *field, auto member) {
+        if (latest->*member != key.*member) changed.emplace_back(field);
+    });
+    return changed;
+}
+
+void TrialLog::append_line(const std::string &line) {
+    append_to_file(path_, concat(torn_ ? "\n" : "", line, "\n"));
+    torn_ = false;
+}
+
+void TrialLog::append(const TrialKey &key, const std::string &workload, const Trial &trial) {
+    append_line(to_line("trial", key, workload, trial));
+}
+
+void TrialLog::append(const TrialKey &key, const std::string &workload, const Winner &winner) {
+    append_line(to_line("winner", key, workload, winner));
+}
+
+}  // namespace pooltune::internal
