@@ -1,0 +1,81 @@
+// Compiles every general kernel for one target while pooltune is built: `pooltune-general TARGET OBJECT TABLE`.
+// TABLE is a C++ file that lists the object's entry points in the order of `variants`.
+#include <cstddef>
+#include <fstream>
+#include <iostream>
+
+#include "generators/general/generators.h"
+#include "generators/target.h"
+#include "problem/kernel_abi.h"
+#include "problem/text.h"
+
+static_assert(sizeof(pooltune_buffer) == sizeof(halide_buffer_t));
+static_assert(offsetof(pooltune_buffer, host) == offsetof(halide_buffer_t, host));
+static_assert(offsetof(pooltune_buffer, dim) == offsetof(halide_buffer_t, dim));
+static_assert(sizeof(pooltune_dimension) == sizeof(halide_dimension_t));
+static_assert(offsetof(pooltune_dimension, min) == offsetof(halide_dimension_t, min));
+static_assert(offsetof(pooltune_dimension, extent) == offsetof(halide_dimension_t, extent));
+static_assert(offsetof(pooltune_dimension, stride) == offsetof(halide_dimension_t, stride));
+
+namespace pooltune::internal::general {
+namespace {
+
+AnyGenerator make_generator(const Halide::GeneratorContext &context, Variant variant) {
+    switch (variant.routine) {
+        case Routine::RowMax:
+        case Routine::RowArgmax:
+        case Routine::RowSum: return make_row_reduction(context, variant);
+        case Routine::RowFill: return make_row_fill(context);
+        case Routine::Transpose: return make_transpose(context, variant);
+        default: return make_gather(context, variant);
+    }
+}
+
+void compile(Target target, const std::string &object_path, const std::string &table_path) {
+    // Strides stay 32-bit, but one window may span more elements than that.
+    const Halide::GeneratorContext context(halide_target(target).with_feature(Halide::Target::LargeBuffers));
+    std::string prefix = concat("pooltune_general_", name(target));
+    std::replace(prefix.begin(), prefix.end(), '-', '_');
+
+    Halide::Module all(prefix, context.target());
+    all.set_any_strict_float(true);
+    std::vector<std::string> symbols;
+    for (const Variant &variant : variants) {
+        symbols.push_back(concat(prefix, "_", name(variant.routine), "_", variant.bytes, "_", variant.step));
+        Halide::Module module = make_generator(context, variant)->build_module(symbols.back());
+        for (Halide::Internal::LoweredFunc &function : module.functions()) {
+            function.linkage = Halide::LinkageType::External;  // With no metadata or argv wrapper.
+            all.append(function);
+        }
+    }
+    all.compile({{Halide::OutputFileType::object, object_path}});
+
+    std::ofstream table;
+    table.exceptions(std::ios::failbit | std::ios::badbit);
+    table.open(table_path);
+    table << "#pragma GCC visibility push(hidden)\nextern \"C\" {\nvoid " << join(symbols, "(),\n") << "();\n"
+          << "extern void (*const " << prefix << "[])() = {\n"
+          << join(symbols, ",\n") << "};\n}\n#pragma GCC visibility pop\n";
+    table.close();
+}
+
+}  // namespace
+}  // namespace pooltune::internal::general
+
+int main(int argc, char **argv) {
+    using namespace pooltune::internal;
+    const auto target = argc == 4 ? from_name<Target>(argv[1]) : std::nullopt;
+    if (!target) {
+        std::cerr << "usage: pooltune-general " << join(names(Target{}), "|") << " OBJECT TABLE\n";
+        return 2;
+    }
+    try {
+        general::compile(*target, argv[2], argv[3]);
+        return 0;
+    } catch (const Halide::Error &error) {
+        std::cerr << "pooltune-general: " << error.what() << "\n";
+    } catch (const std::exception &error) {
+        std::cerr << "pooltune-general: cannot write " << argv[3] << ": " << error.what() << "\n";
+    }
+    return 1;
+}

@@ -1,0 +1,133 @@
+#include "runtime/general/axis.h"
+
+#include <numeric>
+
+namespace pooltune::internal::general {
+namespace {
+
+// Euclid's algorithm, for `value` coprime to `modulus`.
+int64_t modular_inverse(int64_t value, int64_t modulus) {
+    int64_t factor = 0;
+    int64_t next_factor = 1;
+    for (int64_t rest = modulus; value != 0;) {
+        factor = std::exchange(next_factor, factor - rest / value * next_factor);
+        rest = std::exchange(value, rest % value);
+    }
+    return floor_mod(factor, modulus);
+}
+
+Range unclipped_outputs(const Window &w) {
+    return intersect({ceil_div(w.pad_begin, w.stride), floor_div(w.length + w.pad_begin - w.reach(), w.stride) + 1},
+                     {0, w.outputs});
+}
+
+Taps narrowed(int64_t first, int64_t count, int64_t position) {
+    return {static_cast<int32_t>(first), static_cast<int32_t>(count), static_cast<int32_t>(position)};
+}
+
+}  // namespace
+
+Weights Weights::of(const View &view, int axis) {
+    if (view.op != Op::Avg) return {};
+    if (view.divisor != Divisor::Number) return {view.windows[axis], view.counted_cells(axis)};
+    return {view.windows[axis], std::nullopt, axis == 0 ? 1 / view.divisor_number : 1};
+}
+
+float Weights::at(int64_t output) const {
+    return static_cast<float>(counted ? scale / static_cast<double>(window.taps_on(output, *counted).size()) : scale);
+}
+
+void Weights::fill(Range outputs, float *table) const {
+    const Range alike = counted ? intersect(unclipped_outputs(window), outputs) : outputs;
+    for (int64_t output = outputs.begin; output < outputs.end; output++, table++) {
+        if (output == alike.begin && alike.size() > 0) {
+            table = std::fill_n(table, alike.size(), at(output)) - 1;
+            output = alike.end - 1;
+        } else {
+            *table = at(output);
+        }
+    }
+}
+
+Axis::Axis(const Window &window, bool backward, int64_t radix, const Weights &weights)
+    : window_(window),
+      backward_(backward),
+      radix_(radix),
+      weights_(weights),
+      interior_(unclipped_outputs(window)),
+      common_(std::gcd(window.stride, window.dilation)),
+      inverse_(modular_inverse(window.dilation / common_, window.stride / common_)) {
+    if (weights.counted) interior_ = intersect(interior_, unclipped_outputs(weights.window));
+    if (!backward) return;
+    interior_ =
+        interior_.size() == 0
+            ? Range{}
+            : intersect({window.cell(interior_.begin, window.kernel - 1), window.cell(interior_.end - 1, 0) + 1},
+                        {0, window.length});
+}
+
+Range Axis::sources(Range results) const {
+    const Window &w = window_;
+    if (results.size() == 0) return {};
+    if (!backward_)
+        return intersect({w.cell(results.begin, 0), w.cell(results.end - 1, w.kernel - 1) + 1}, {0, w.length});
+    const Range outputs = intersect({ceil_div(results.begin + w.pad_begin - w.reach() + 1, w.stride),
+                                     (results.end - 1 + w.pad_begin) / w.stride + 1},
+                                    {0, w.outputs});
+    return outputs.size() > 0 ? outputs : Range{};
+}
+
+int64_t Axis::most_sources(int64_t results) const {
+    const Window &w = window_;
+    return backward_ ? std::min((results + w.reach() - 2) / w.stride + 1, w.outputs)
+                     : std::min((results - 1) * w.stride + w.reach(), w.length);
+}
+
+int64_t Axis::most_taps() const {
+    const Window &w = window_;
+    return backward_ ? std::min(ceil_div(w.kernel, w.stride / common_), w.outputs) : std::min(w.kernel, w.length);
+}
+
+double Axis::mean_taps() const {
+    const double taps = static_cast<double>(std::min(window_.kernel, window_.length));
+    return taps * static_cast<double>(window_.outputs) / static_cast<double>(results());
+}
+
+Step Axis::step() const {
+    if (most_taps() == 1) return {0, 0};
+    if (!backward_) return {static_cast<int32_t>(window_.dilation), static_cast<int32_t>(radix_)};
+    return {static_cast<int32_t>(window_.dilation / common_), static_cast<int32_t>(-window_.stride / common_ * radix_)};
+}
+
+Taps Axis::taps_of_output(int64_t output, int64_t origin) const {
+    const Range taps = window_.valid_taps(output);
+    return narrowed(window_.cell(output, taps.begin) - origin, taps.size(), taps.begin * radix_);
+}
+
+// Solves output * stride + tap * dilation = offset. The earliest output is the one with the latest tap.
+Taps Axis::taps_of_cell(int64_t cell, int64_t origin) const {
+    const Window &w = window_;
+    const int64_t offset = cell + w.pad_begin;
+    if (offset % common_ != 0) return {};
+    const int64_t spacing = w.stride / common_;
+    const int64_t least = std::max<int64_t>(ceil_div(offset - (w.outputs - 1) * w.stride, w.dilation), 0);
+    const int64_t most = std::min(offset / w.dilation, w.kernel - 1);
+    const int64_t tap = most - floor_mod(most - offset / common_ * inverse_, spacing);
+    if (tap < least) return {};
+    return narrowed((offset - tap * w.dilation) / w.stride - origin, (tap - least) / spacing + 1, tap * radix_);
+}
+
+void Axis::fill(Range results, int64_t origin, Taps *table) const {
+    const Range repeats{std::max(interior_.begin, results.begin) + period(), interior_.end};
+    const int64_t back = period();
+    const auto moved = static_cast<int32_t>(shift());
+    for (int64_t result = results.begin; result < results.end; result++, table++) {
+        if (result >= repeats.begin && result < repeats.end) {
+            *table = {table[-back].first + moved, table[-back].count, table[-back].position};
+        } else {
+            *table = backward_ ? taps_of_cell(result, origin) : taps_of_output(result, origin);
+        }
+    }
+}
+
+}  // namespace pooltune::internal::general

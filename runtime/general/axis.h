@@ -1,0 +1,58 @@
+// The windows along one axis as a gather sees them. This is the only place that knows how windows are laid out.
+#pragma once
+
+#include <optional>
+
+#include "generators/general/list.h"
+#include "runtime/general/block.h"
+
+namespace pooltune::internal::general {
+
+// This axis's factor in the weight of each output of an average.
+struct Weights {
+    Window window;
+    std::optional<Range> counted;  // The cells whose taps divide the weight, if any do.
+    double scale = 1;
+
+    static Weights of(const View &view, int axis);
+    float at(int64_t output) const;
+    void fill(Range outputs, float *table) const;
+};
+
+// *Results* are outputs and *sources* are cells going forward, and the other way round going backward.
+class Axis {
+public:
+    // One tap along this axis adds `radix` to a position.
+    Axis(const Window &window, bool backward, int64_t radix = 0, const Weights &weights = {});
+
+    const Window &window() const { return window_; }
+    const Weights &weights() const { return weights_; }
+    int64_t results() const { return backward_ ? window_.length : window_.outputs; }
+    Range sources(Range results) const;
+    int64_t most_sources(int64_t results) const;
+    int64_t most_taps() const;
+    double mean_taps() const;
+
+    // Within these results, moving on by period() moves the taps on by shift() and changes nothing else.
+    Range interior() const { return interior_; }
+    int64_t period() const { return backward_ ? window_.stride : 1; }
+    int64_t shift() const { return backward_ ? 1 : window_.stride; }
+
+    Step step() const;
+    // Sources are counted from `origin`.
+    void fill(Range results, int64_t origin, Taps *table) const;
+
+private:
+    Taps taps_of_output(int64_t output, int64_t origin) const;
+    Taps taps_of_cell(int64_t cell, int64_t origin) const;
+
+    Window window_;
+    bool backward_;
+    int64_t radix_;
+    Weights weights_;
+    Range interior_;
+    int64_t common_;   // The greatest common divisor of stride and dilation.
+    int64_t inverse_;  // Of dilation / common_, modulo stride / common_.
+};
+
+}  // namespace pooltune::internal::general

@@ -1,0 +1,25 @@
+// The ways in which the general kernels can compute a pass. choose.cpp picks one.
+#pragma once
+
+#include "runtime/kernel.h"
+
+namespace pooltune::internal::general {
+
+// Any pass. For max backward, windows must have one-byte positions and overlap at most max_plain_terms times.
+std::unique_ptr<Kernel> make_gather(const View &view, Pass pass, Target target);
+
+// Any max backward.
+std::unique_ptr<Kernel> make_scatter(const View &view);
+
+// The rest need view.is_global().
+// Forward, where inner is 1 and the length is from row_lanes to row_lanes * max_plain_terms.
+std::unique_ptr<Kernel> make_row_reduction(const View &view, Pass pass, Target target);
+
+// Forward, where the length is at least min_tree_length.
+std::unique_ptr<Kernel> make_tree_reduction(const View &view, Pass pass, Target target);
+constexpr int64_t min_tree_length = 32;
+
+// Average backward.
+std::unique_ptr<Kernel> make_broadcast(const View &view, Target target);
+
+}  // namespace pooltune::internal::general

@@ -1,0 +1,116 @@
+// Pools by gathering. What varies is where a vector's lanes come from, which may differ between regions of an item.
+#include "problem/text.h"
+#include "runtime/general/forms.h"
+#include "runtime/general/region.h"
+
+namespace pooltune::internal::general {
+namespace {
+
+constexpr int64_t min_banded_elements = 2048;
+
+class Gather final : public Kernel {
+public:
+    Gather(const View &view, Pass pass, Target target)
+        : view_(view),
+          pass_(pass),
+          target_(target),
+          operands_(view, pass),
+          axes_(whole_axes(view, pass)),
+          chain_(std::make_shared<Chain>(cheapest_chain(view, pass, target))) {
+        const Box all = box_of(operands_.results());
+        if (view.inner >= 2 * min_lanes || rows_fill_vectors()) {
+            add_in_place(all);
+        } else if (view.outer >= min_lanes && std::max(view.item_inputs(), view.item_outputs()) <= max_extent) {
+            if (view.inner >= min_lanes || !add(Region::transposed(operands_, all, chain_, target))) add_in_place(all);
+        } else {
+            add_banded(all);
+        }
+    }
+
+    int64_t units() const override { return units_; }
+    size_t scratch_bytes() const override { return scratch_bytes_; }
+
+    void run(const Tensors &tensors, Range units, std::byte *scratch) const noexcept override {
+        const Block source = operands_.source(tensors);
+        const Block result = operands_.result(tensors);
+        for (const Region &region : regions_) {
+            const Range own = intersect(units, {0, region.units()});
+            for (int64_t unit = own.begin; unit < own.end; unit++) region.run(source, result, unit, scratch);
+            units = {units.begin - region.units(), units.end - region.units()};
+        }
+    }
+
+    std::string describe() const override { return regions_.front().describe(); }
+
+private:
+    // A row's borders take a vector each, so they have to be few for this to beat transposing.
+    bool rows_fill_vectors() const {
+        const int64_t interior = axes_[0].interior().size();
+        const int64_t borders = axes_[0].results() - interior;
+        const auto follows = [&](const Stage &stage) { return stage.can_follow_rows(view_.inner); };
+        return std::all_of(chain_->begin(), chain_->end(), follows) && interior * view_.inner >= 16 + 24 * borders;
+    }
+
+    bool add(std::optional<Region> region) {
+        if (!region) return false;
+        units_ += region->units();
+        scratch_bytes_ = std::max(scratch_bytes_, region->scratch_bytes());
+        regions_.push_back(std::move(*region));
+        return true;
+    }
+
+    void add_in_place(const Box &box) {
+        if (add(Region::in_place(operands_, box, chain_))) return;
+        const auto single = std::make_shared<Chain>(single_stage(view_, pass_, target_));
+        if (!add(Region::in_place(operands_, box, single))) throw std::logic_error("no tile fits in scratch");
+    }
+
+    // Cuts the longest interior into bands, and then does the same for what is left on either side.
+    void add_banded(const Box &box) {
+        if (volume(extents_of(box)) == 0) return;
+        const auto periods = [&](int a) {
+            return intersect(axes_[a].interior(), box[a + 1]).size() / axes_[a].period();
+        };
+        int longest = max_rank - 1;
+        for (int a = max_rank - 2; a >= 0; a--) {
+            if (periods(a) > 2 * periods(longest)) longest = a;  // Outer axes have longer runs.
+        }
+        const Axis &axis = axes_[longest];
+        const int d = longest + 1;
+        const int64_t count = view_.inner == 1 && periods(longest) >= 1024 ? 32 : 16;
+        const int64_t band = periods(longest) / count;
+        const Bands bands{count, band * axis.shift() * operands_.source({}).stride[d],
+                          band * axis.period() * operands_.result({}).stride[d]};
+        Box first = box;
+        first[d].begin = std::max(axis.interior().begin, box[d].begin);
+        first[d].end = first[d].begin + band * axis.period();
+        const bool worthwhile = view_.inner < min_lanes && band > 0 && volume(extents_of(box)) >= min_banded_elements;
+        if (!worthwhile || std::max(bands.source_pitch, bands.result_pitch) > max_extent ||
+            !add(Region::transposed(operands_, first, chain_, target_, bands))) {
+            return add_in_place(box);
+        }
+        Box rest = box;
+        rest[d] = {box[d].begin, first[d].begin};
+        add_banded(rest);
+        rest[d] = {first[d].begin + count * first[d].size(), box[d].end};
+        add_banded(rest);
+    }
+
+    View view_;
+    Pass pass_;
+    Target target_;
+    Operands operands_;
+    Stage::Axes axes_;
+    std::shared_ptr<const Chain> chain_;
+    std::vector<Region> regions_;
+    int64_t units_ = 0;
+    size_t scratch_bytes_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> make_gather(const View &view, Pass pass, Target target) {
+    return std::make_unique<Gather>(view, pass, target);
+}
+
+}  // namespace pooltune::internal::general

@@ -1,0 +1,122 @@
+#include "runtime/general/region.h"
+
+#include "problem/text.h"
+
+namespace pooltune::internal::general {
+namespace {
+
+constexpr double in_place_tile_bytes = 96 << 10;
+constexpr double transposed_tile_bytes = 64 << 10;
+constexpr int64_t vector_lanes = 16;
+constexpr int64_t block_lanes = 4 * vector_lanes;
+constexpr double transposition_cycles = 0.4;  // For each element.
+
+}  // namespace
+
+Region::Region(const Operands &operands, std::shared_ptr<const Chain> chain, const Tiling &tiling)
+    : operands_(operands), chain_(std::move(chain)), tiling_(tiling) {}
+
+std::optional<Region> Region::in_place(const Operands &operands, const Box &box, std::shared_ptr<const Chain> chain) {
+    const int64_t item = std::max(volume(operands.sources()), volume(operands.results())) / box[item_dimension].size();
+    Extents largest = extents_of(box);
+    largest[item_dimension] = ceil_div(static_cast<int64_t>(in_place_tile_bytes), item * value_bytes);
+    Region region(operands, std::move(chain), Tiling(box, largest, {vector_lanes, 1, 1, 1, 1}));
+    return region.choose_tile(in_place_tile_bytes) ? std::optional(std::move(region)) : std::nullopt;
+}
+
+std::optional<Region> Region::transposed(const Operands &operands, const Box &box, std::shared_ptr<const Chain> chain,
+                                         Target target, Bands bands) {
+    Extents largest = extents_of(box);
+    const int64_t inner = largest[lane_dimension];
+    largest[item_dimension] = bands.count > 0 ? 1 : round_up(block_lanes / inner, vector_lanes);
+    Region region(operands, std::move(chain), Tiling(box, largest, {inner, 1, 1, 1, vector_lanes}));
+    region.transposer_.emplace(target, operands.position_bytes());
+    region.bands_ = bands;
+    return region.choose_tile(transposed_tile_bytes) ? std::optional(std::move(region)) : std::nullopt;
+}
+
+bool Region::choose_tile(double bytes) {
+    if (!tiling_.shrink(bytes, [&](const Extents &tile) { return estimate(tile, layout_); })) return false;
+    estimate(tiling_.tile(), layout_);
+    return true;
+}
+
+Estimate Region::estimate(Extents tile, Layout &layout) const {
+    if (bands_.count > 0) tile[item_dimension] = bands_.count;
+    layout = {};
+    const auto reserve = [&](int stage, const Extents &extents) {
+        int64_t &bytes = layout.buffers[(stage + 2) % 2];
+        // Anything past the limit is refused alike, so stopping there rules out overflow.
+        const int64_t elements = std::min<int64_t>(volume(extents), max_scratch_bytes);
+        bytes = std::max(bytes, Block::scratch_bytes(elements, operands_.position_bytes()));
+    };
+    Estimate guess;
+    Extents extents = tile;
+    const int last = static_cast<int>(chain_->size()) - 1;
+    for (int index = last; index >= 0; index--) {
+        const Stage &stage = (*chain_)[index];
+        if (index < last || transposer_) reserve(index, extents);
+        layout.tables = std::max(layout.tables, stage.table_bytes(extents));
+        Extents computed = transposer_ ? Transposer::packed(extents) : extents;
+        if (stage.can_follow_rows(computed[lane_dimension])) computed[lane_dimension] *= std::exchange(computed[1], 1);
+        guess.cycles += stage.cycles(computed);
+        extents = stage.most_sources(extents);
+    }
+    const auto moved = static_cast<double>(volume(extents) + volume(tile));
+    if (transposer_) {
+        reserve(-1, extents);
+        guess.cycles += moved * transposition_cycles;
+    }
+    guess.cycles += streaming_cycles(extents, operands_.sources()) + streaming_cycles(tile, operands_.results());
+    guess.bytes = moved * value_bytes;
+    guess.allowed = layout.bytes() <= int64_t{max_scratch_bytes};
+    return guess;
+}
+
+// Where `stage` leaves its results. Stage -1 is the transposition of the source.
+Block Region::buffer(int stage, const Extents &extents, std::byte *scratch) const {
+    return Block::in_scratch(scratch + layout_.tables + (stage % 2 == 0 ? 0 : layout_.buffers[0]),
+                             operands_.position_bytes(), transposer_ ? Transposer::packed(extents) : extents);
+}
+
+// Computes `box` of a stage's results, and whatever that needs before it, into `result` or else into scratch.
+Block Region::evaluate(int stage, const Box &box, const Block &source, const Block *result, std::byte *scratch) const {
+    if (stage < 0) {
+        const Block tile = source.cropped(box);
+        if (!transposer_) return tile;
+        const Block packed = buffer(stage, tile.extent, scratch);
+        transposer_->pack(tile, packed);
+        return packed;
+    }
+    const Stage &gather = (*chain_)[stage];
+    const Block from = evaluate(stage - 1, gather.sources(box), source, nullptr, scratch);
+    const Block to = result != nullptr ? *result : buffer(stage, extents_of(box), scratch);
+    gather.run(from, box, to, scratch);
+    return to;
+}
+
+void Region::run(const Block &source, const Block &result, int64_t unit, std::byte *scratch) const {
+    Box box = tiling_[unit];
+    Block from = source;
+    Block to = result;
+    if (bands_.count > 0) {
+        from = source.cropped(item_dimension, box[item_dimension]);
+        to = result.cropped(item_dimension, box[item_dimension]);
+        from.stride[item_dimension] = bands_.source_pitch;
+        to.stride[item_dimension] = bands_.result_pitch;
+        box[item_dimension] = {0, bands_.count};
+    }
+    to = to.cropped(box);
+    const Block computed =
+        evaluate(static_cast<int>(chain_->size()) - 1, box, from, transposer_ ? nullptr : &to, scratch);
+    if (transposer_) transposer_->unpack(computed, to);
+}
+
+std::string Region::describe() const {
+    const Extents &tile = tiling_.tile();
+    const char *lanes = bands_.count > 0 ? "bands" : transposer_ ? "planes" : tile[0] < min_lanes ? "rows" : "channels";
+    return concat("gather across ", lanes, " in ", chain_->size(), chain_->size() == 1 ? " stage" : " stages",
+                  ", tile ", join(std::array{tile[4], tile[3], tile[2], tile[1], tile[0]}, "x"));
+}
+
+}  // namespace pooltune::internal::general

@@ -1,0 +1,47 @@
+#include "runtime/general/transposer.h"
+
+namespace pooltune::internal::general {
+
+Transposer::Transposer(Target target, int position_bytes) {
+    choices_.reserve(8);
+    for (const Variant &variant : variants) {
+        if (variant.routine == Routine::Transpose &&
+            (variant.bytes == value_bytes || variant.bytes == position_bytes)) {
+            choices_.push_back({variant.bytes, variant.step, Code(target, variant)});
+        }
+    }
+}
+
+const Code &Transposer::largest(int bytes, int64_t side) const {
+    const auto suits = [&](const Choice &choice) { return choice.bytes == bytes && choice.side <= side; };
+    return std::find_if(choices_.begin(), choices_.end(), suits)->code;
+}
+
+void Transposer::exchange(const Block &tile, const Block &packed, bool packing) const {
+    if (volume(tile.extent) == 0) return;
+    // Rows, and then slices, that follow each other in the tensor move as one run.
+    Extents runs = tile.extent;
+    int64_t length = tile.extent[lane_dimension];
+    for (int d = 1; d < item_dimension && tile.stride[d] == length; d++) length *= std::exchange(runs[d], 1);
+    const int64_t items = tile.extent[item_dimension];
+    const int64_t pitch = tile.stride[item_dimension];
+
+    const auto move = [&](std::byte *Block::*field, int bytes) {
+        const Code &code = largest(bytes, std::min(items, length));
+        for (int64_t z = 0; z < runs[3]; z++) {
+            for (int64_t y = 0; y < runs[2]; y++) {
+                std::byte *run = tile.*field + (z * tile.stride[3] + y * tile.stride[2]) * bytes;
+                std::byte *lanes = packed.*field + (z * packed.stride[3] + y * packed.stride[2]) * bytes;
+                if (packing) {
+                    code.transpose(run, pitch, lanes, items, items, length);
+                } else {
+                    code.transpose(lanes, items, run, pitch, length, items);
+                }
+            }
+        }
+    };
+    move(&Block::values, value_bytes);
+    if (tile.position_bytes > 0) move(&Block::positions, tile.position_bytes);
+}
+
+}  // namespace pooltune::internal::general

@@ -1,0 +1,161 @@
+// Global pooling as a tree of gathers. An item is read once, a few rows at a time, and no sum has many terms.
+//
+// A row is one cell, with lanes along `inner`. If that is narrow, a row is several cells, which are joined at the end.
+#include <cstring>
+
+#include "problem/text.h"
+#include "runtime/general/axis.h"
+#include "runtime/general/code.h"
+#include "runtime/general/forms.h"
+#include "runtime/general/tiling.h"
+
+namespace pooltune::internal::general {
+namespace {
+
+constexpr int64_t fan_in = 16;
+constexpr int64_t vector_lanes = 16;
+constexpr int64_t wanted_units = 8;
+constexpr int wide_position = 4;  // Bytes of a position until the end.
+
+template <class Position>
+void narrow_positions(const Block &from, const Block &to) {
+    const auto *wide = reinterpret_cast<const uint32_t *>(from.positions);
+    std::transform(wide, wide + from.extent[lane_dimension], reinterpret_cast<Position *>(to.positions),
+                   [](uint32_t position) { return static_cast<Position>(position); });
+}
+
+class TreeReduction final : public Kernel {
+public:
+    TreeReduction(const View &view, Pass pass, Target target)
+        : operands_(view, pass),
+          position_bytes_(operands_.position_bytes() > 0 ? wide_position : 0),
+          leaves_(target, variant(view, Routine::Argmax)),
+          branches_(target, variant(view, Routine::ArgmaxUnordered)),
+          weight_(Weights::of(view, 0).at(0)),
+          row_cells_(view.inner >= vector_lanes ? 1
+                     : view.inner == 1          ? min_tree_length
+                                                : vector_lanes),
+          rows_(view.taps() / row_cells_),
+          tiling_(box_of(operands_.results()), {unit_lanes(view), 1, 1, 1, 1}, {vector_lanes, 1, 1, 1, 1}) {}
+
+    int64_t units() const override { return tiling_.count(); }
+    size_t scratch_bytes() const override { return (levels() + 1) * level_bytes(); }
+
+    void run(const Tensors &tensors, Range units, std::byte *scratch) const noexcept override {
+        for (int64_t unit = units.begin; unit < units.end; unit++) {
+            Box box = tiling_[unit];
+            const Block result = operands_.result(tensors).cropped(box);
+            box[1] = {0, operands_.sources()[1]};
+            const Block total = reduce_item(operands_.source(tensors).cropped(box), scratch);
+            std::memcpy(result.values, total.values, total.extent[lane_dimension] * value_bytes);
+            if (result.position_bytes == 1) narrow_positions<uint8_t>(total, result);
+            if (result.position_bytes == 2) narrow_positions<uint16_t>(total, result);
+            if (result.position_bytes == 4) narrow_positions<uint32_t>(total, result);
+        }
+    }
+
+    std::string describe() const override {
+        return concat("tree of gathers over ", tiling_.tile()[lane_dimension] * row_cells_, " lanes");
+    }
+
+private:
+    Variant variant(const View &view, Routine with_positions) const {
+        if (view.op == Op::Avg) return {Routine::Sum};
+        return position_bytes_ > 0 ? Variant{with_positions, wide_position} : Variant{Routine::Max};
+    }
+
+    // Of partial results between the rows and the root.
+    int64_t levels() const {
+        int64_t levels = 0;
+        for (int64_t span = fan_in; span < rows_; span *= fan_in) levels++;
+        return levels;
+    }
+
+    int64_t level_bytes() const {
+        return Block::scratch_bytes(fan_in * tiling_.tile()[lane_dimension] * row_cells_, position_bytes_);
+    }
+
+    // Wide rows stream best, so items are split only to fit scratch or to give threads something each.
+    int64_t unit_lanes(const View &view) const {
+        const int64_t lane_bytes = (levels() + 1) * fan_in * (value_bytes + wide_position);
+        const int64_t most = int64_t{max_scratch_bytes} / lane_bytes / vector_lanes * vector_lanes;
+        const int64_t for_threads = std::min(ceil_div(wanted_units, view.outer), ceil_div(view.inner, 128));
+        return round_up(ceil_div(view.inner, std::max(ceil_div(view.inner, most), for_threads)), vector_lanes);
+    }
+
+    // Joins each `group` rows of `source` into a row of `result`. Row i of a group is at `position + i * spacing`.
+    static void join_rows(const Code &code, const Block &source, int64_t group, int64_t position, int64_t spacing,
+                          float weight, const Block &result) {
+        static constexpr Taps only{0, 1, 0};
+        static constexpr float one = 1;
+        std::array<Taps, fan_in> taps;
+        std::array<float, fan_in> weights;
+        for (int64_t i = 0; i < result.extent[1]; i++) {
+            taps[i] = {static_cast<int32_t>(i * group),
+                       static_cast<int32_t>(std::min(group, source.extent[1] - i * group)),
+                       static_cast<int32_t>(position)};
+            weights[i] = weight;
+        }
+        const Tables tables{
+            {taps.data(), &only, &only}, {weights.data(), &one, &one}, {{{1, static_cast<int32_t>(spacing)}}}};
+        code.gather(source, tables, result);
+    }
+
+    void reduce(const Block &rows, float weight, const Block &result, std::byte *scratch) const {
+        const int64_t count = rows.extent[1];
+        if (count <= fan_in) return join_rows(leaves_, rows, count, 0, row_cells_, weight, result);
+        int64_t span = fan_in;
+        while (span * fan_in < count) span *= fan_in;
+        const Block partials =
+            Block::in_scratch(scratch, position_bytes_, {rows.extent[lane_dimension], ceil_div(count, span), 1, 1, 1});
+        if (span == fan_in) {
+            join_rows(leaves_, rows, span, 0, row_cells_, 1, partials);
+        } else {
+            for (int64_t i = 0; i < partials.extent[1]; i++) {
+                reduce(rows.cropped(1, {i * span, std::min((i + 1) * span, count)}), 1, partials.cropped(1, {i, i + 1}),
+                       scratch + level_bytes());
+            }
+        }
+        join_rows(branches_, partials, partials.extent[1], 0, span * row_cells_, weight, result);
+    }
+
+    // The root level holds the total, then the cells of the joined rows, then the cells after the last whole row.
+    Block reduce_item(const Block &item, std::byte *scratch) const {
+        const int64_t lanes = item.extent[lane_dimension];
+        const int64_t left_over = item.extent[1] - rows_ * row_cells_;
+        const Block root = Block::in_scratch(scratch, position_bytes_, {lanes, 1 + row_cells_ + left_over, 1, 1, 1});
+        const Block total = root.cropped(1, {0, 1});
+        if (row_cells_ == 1) {
+            reduce(item, weight_, total, scratch + level_bytes());
+            return total;
+        }
+        const Block cells = root.cropped(1, {1, root.extent[1]});
+        const auto as_rows = [&](const Block &block, int64_t first, int64_t row_cells, int64_t rows) {
+            const Block corner = block.moved(first * lanes);
+            return Block::dense(corner.values, corner.positions, corner.position_bytes,
+                                {row_cells * lanes, rows, 1, 1, 1});
+        };
+        reduce(as_rows(item, 0, row_cells_, rows_), 1, as_rows(cells, 0, row_cells_, 1), scratch + level_bytes());
+        if (left_over > 0) {
+            join_rows(leaves_, as_rows(item, rows_ * row_cells_, left_over, 1), 1, (rows_ - 1) * row_cells_, 0, 1,
+                      as_rows(cells, row_cells_, left_over, 1));
+        }
+        join_rows(branches_, cells, cells.extent[1], 0, 1, weight_, total);
+        return total;
+    }
+
+    Operands operands_;
+    int position_bytes_;
+    Code leaves_, branches_;
+    float weight_;
+    int64_t row_cells_, rows_;
+    Tiling tiling_;
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> make_tree_reduction(const View &view, Pass pass, Target target) {
+    return std::make_unique<TreeReduction>(view, pass, target);
+}
+
+}  // namespace pooltune::internal::general
