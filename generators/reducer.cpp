@@ -28,19 +28,41 @@ Expr max_keeping_nan(const std::vector<Partial> &taps) {
     return select(any_nan, Halide::reinterpret<float>(Expr(-1)), largest);  // All ones: without masks, this is an OR.
 }
 
+// Reverses the order of the negative floats. It is its own inverse.
+Expr flip(const Expr &bits) {
+    return bits ^ (Halide::reinterpret<uint32_t>(Halide::reinterpret<int32_t>(bits) >> 31) >> 1);
+}
+
+constexpr int negative_nans = 0x7fffff;  // After flip() these lie lowest, and subtracting their number wraps them.
+
 }  // namespace
 
+Expr to_key(const Expr &value) {
+    return Halide::reinterpret<int32_t>(flip(Halide::reinterpret<uint32_t>(value)) - negative_nans);
+}
+
+Expr from_key(const Expr &key) {
+    return Halide::reinterpret<float>(flip(Halide::reinterpret<uint32_t>(key) + negative_nans));
+}
+
 Expr identity(Reducer reducer) {
+    if (reducer == Reducer::KeyMax) return std::numeric_limits<int32_t>::min();
     return reducer == Reducer::Sum ? 0.0f : -std::numeric_limits<float>::infinity();
 }
 
 Partial join(Reducer reducer, const std::vector<Partial> &taps) {
     if (taps.size() == 1) return taps[0];
     if (reducer == Reducer::Max) return max_keeping_nan(taps);
+    if (taps.size() > 3) {  // A tree keeps both the latency and Halide's expressions shallow.
+        const auto middle = taps.begin() + std::ssize(taps) / 2;
+        return join(reducer, {join(reducer, {taps.begin(), middle}), join(reducer, {middle, taps.end()})});
+    }
     Partial result = taps[0];
     for (size_t i = 1; i < taps.size(); i++) {
-        result = reducer == Reducer::Sum ? Partial(result.value + taps[i].value)
-                                         : choose(beats(taps[i].value, result.value), result, taps[i]);
+        const Expr &next = taps[i].value;
+        result = reducer == Reducer::Argmax
+                     ? choose(beats(next, result.value), result, taps[i])
+                     : Partial(reducer == Reducer::Sum ? result.value + next : max(result.value, next));
     }
     return result;
 }

@@ -25,7 +25,8 @@ struct Partial {
     }
 };
 
-enum class Reducer { Max, Argmax, Sum };
+// KeyMax is Max on to_key() values: one integer instruction per tap, which repays the conversions in wide windows.
+enum class Reducer { Max, Argmax, Sum, KeyMax };
 
 constexpr Reducer reducer_for(Op op, Pass pass) {
     if (op == Op::Avg || pass == Pass::Backward) return Reducer::Sum;
@@ -36,6 +37,10 @@ constexpr Reducer reducer_for(Op op, Pass pass) {
 constexpr bool is_idempotent(Reducer reducer) {
     return reducer != Reducer::Sum;
 }
+
+// Keys are integers in the order of their floats, with NaN of either sign on top.
+Halide::Expr to_key(const Halide::Expr &value);
+Halide::Expr from_key(const Halide::Expr &key);
 
 // The value that changes no result.
 Halide::Expr identity(Reducer reducer);

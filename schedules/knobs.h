@@ -10,8 +10,12 @@ namespace pooltune::internal {
 
 struct Knob {
     std::string_view name, help;
-    std::string (*get)(const Schedule &);
-    void (*set)(Schedule &, std::string_view);  // Throws InvalidKnob.
+    std::string (*read)(const Schedule &);
+    void (*write)(Schedule &, std::string_view);  // Throws std::invalid_argument with the rule.
+
+    std::string get(const Schedule &schedule) const { return read(schedule); }
+    // Throws InvalidKnob.
+    void set(Schedule &schedule, std::string_view value) const;
 };
 
 std::span<const Knob> all_knobs();
@@ -31,7 +35,7 @@ private:
 // Names and values, in the order of all_knobs().
 using Settings = std::vector<std::pair<std::string, std::string>>;
 
-// The knobs that this schedule's algorithm uses.
+// The algorithm, its lanes, and the other knobs that differ from a fresh Schedule.
 Settings settings(const Schedule &schedule);
 // Those settings as "algorithm=separable lanes=rows ...".
 std::string to_string(const Schedule &schedule);

@@ -37,6 +37,25 @@ constexpr std::array<std::string_view, 3> names(Lanes) {
     return {"channels", "rows", "planes"};
 }
 
+// How overlapping windows share work along an axis that lanes do not run along.
+enum class Sharing { None, Blocks };
+
+// How max forward compares.
+enum class Compare { Floats, Keys };
+
+// Whether the tiles at the ends of the innermost tiled axis get code of their own.
+enum class Borders { Shared, Peeled };
+
+constexpr std::array<std::string_view, 2> names(Sharing) {
+    return {"none", "blocks"};
+}
+constexpr std::array<std::string_view, 2> names(Compare) {
+    return {"floats", "keys"};
+}
+constexpr std::array<std::string_view, 2> names(Borders) {
+    return {"shared", "peeled"};
+}
+
 // Each field is a knob; knobs.cpp describes them. Those that an algorithm does not use keep these values.
 struct Schedule {
     Algorithm algorithm = Algorithm::General;
@@ -47,6 +66,11 @@ struct Schedule {
     int tile_depth = 0;
     int channel_block = 0;
     int group = 0;
+    int unroll = 0;
+    Sharing sharing = Sharing::None;
+    Compare compare = Compare::Floats;
+    Borders borders = Borders::Shared;
+    int prefetch = 0;
 
     auto operator<=>(const Schedule &) const = default;
 };

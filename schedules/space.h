@@ -13,7 +13,7 @@ using Pins = std::map<std::string, std::vector<std::string>>;
 
 class Space {
 public:
-    // Throws InvalidKnob if a pin names no knob, holds a value that this kernel can never take, or leaves nothing.
+    // Throws InvalidKnob if a pin names no knob, holds a value that the knob never takes, or leaves nothing.
     explicit Space(const KernelSpec &spec, const Pins &pins = {});
 
     // The best guess without timing.
@@ -22,16 +22,17 @@ public:
     const std::vector<Schedule> &starts() const { return starts_; }
     // Schedules one step from `schedule` along one knob, most promising first.
     std::vector<Schedule> neighbours(const Schedule &schedule) const;
+    // Most promising first.
     const std::vector<Schedule> &all() const { return all_; }
     // Each knob in use, with the values it takes.
     std::vector<std::pair<std::string, std::vector<std::string>>> knob_values() const;
 
 private:
-    KernelSpec spec_;
     std::vector<Schedule> all_, starts_;
 };
 
-// Reads stored settings. A missing knob takes its default for this kernel. Throws InvalidKnob if they are illegal.
+// Reads stored settings. A missing knob is as in a fresh Schedule, so new knobs leave old files alone.
+// Throws InvalidKnob if they are illegal.
 Schedule from_settings(const KernelSpec &spec, const Settings &settings);
 
 }  // namespace pooltune::internal

@@ -1,0 +1,7 @@
+add_executable(pooltune_compile
+    axis_pool.cpp broadcast.cpp by_axes.cpp gather.cpp generator.cpp main.cpp reduce.cpp registers.cpp scatter.cpp
+    tile.cpp tile_loops.cpp)
+target_link_libraries(pooltune_compile PRIVATE pooltune_generator_core pooltune_schedules nlohmann_json::nlohmann_json)
+target_precompile_headers(pooltune_compile REUSE_FROM pooltune_generator_core)
+set_target_properties(pooltune_compile PROPERTIES
+    OUTPUT_NAME pooltune-compile RUNTIME_OUTPUT_DIRECTORY ${POOLTUNE_TOOLS_DIRECTORY})

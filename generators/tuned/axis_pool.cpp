@@ -1,0 +1,173 @@
+#include "generators/tuned/axis_pool.h"
+
+#include <map>
+
+#include "problem/text.h"
+
+namespace pooltune::internal {
+namespace {
+
+using Halide::Expr;
+
+Box with_range(Box box, int axis, Range range) {
+    box[axis] = range;
+    return box;
+}
+
+std::string stage_name(std::string_view what, int axis) {
+    return concat(what, "_", std::string(1, "xyz"[axis]));
+}
+
+class AxisPool {
+public:
+    AxisPool(Tile &tile, const Field &input, int axis, const Window &window, int64_t radix)
+        : tile_(tile), input_(input), axis_(axis), window_(window), radix_(radix), reducer_(tile.io().reducer()) {}
+
+    Field pool() {
+        const Range outputs = tile_.tiling().result[axis_];
+        const bool overlap = window_.kernel > window_.stride && window_.dilation == 1 && outputs.size() > 1;
+        if (!tile_.is_packed(axis_) && overlap && tile_.io().schedule.sharing == Sharing::Blocks)
+            return by_blocks(outputs);
+        const bool doubling = tile_.is_packed(axis_) && uses_doubling(window_);
+        return spans(window_.kernel, outputs, window_.stride, -window_.pad_begin, doubling);
+    }
+
+private:
+    // `field` at `cell`, with its position counted from tap `number`. Where that is harmless, the nearest real cell
+    // stands in for padding and reports its own position, which saves a select.
+    Partial tap(const Field &field, const Box &box, const Expr &cell, const Expr &number) const {
+        Partial value = tile_.read(field, box, place_along(axis_, cell));
+        const auto border = tile_.border(field, axis_, cell);
+        const bool reads_nearest = !tile_.is_packed(axis_) || field.home != Field::Home::Tensor;
+        if (border && reads_nearest && is_idempotent(reducer_) && window_.dilation == 1) {
+            return value.moved((number + border->nearest - cell) * constant(radix_));
+        }
+        if (border) value.value = select(border->inside, value.value, identity(reducer_));
+        return value.moved(number * constant(radix_));
+    }
+
+    // How `taps` taps are made of at most three shorter spans, each given as its first tap and its length.
+    std::vector<std::pair<int64_t, int64_t>> pieces(int64_t taps, bool doubling) const {
+        int64_t count = taps;
+        if (doubling && taps > 3) {
+            if (!is_idempotent(reducer_) && taps % 2 != 0 && taps % 3 != 0) return {{0, taps - 1}, {taps - 1, 1}};
+            count = taps % 3 == 0 || (is_idempotent(reducer_) && taps > 8) ? 3 : 2;
+        }
+        const int64_t length = ceil_div(taps, count);
+        std::vector<std::pair<int64_t, int64_t>> all{{0, length}};
+        for (int64_t i = 1; i < count; i++) all.emplace_back(i * (taps - length) / (count - 1), length);
+        return all;
+    }
+
+    // Element n of `range` joins `taps` taps from cell n * stride + shift on.
+    Field spans(int64_t taps, Range range, int64_t stride, int64_t shift, bool doubling) {
+        const Box box = with_range(input_.box, axis_, range);
+        const auto parts = pieces(taps, doubling);
+        std::map<int64_t, Field> shorter;
+        std::vector<Partial> joined;
+        for (const auto &[first, length] : parts) {
+            if (!shorter.contains(length)) {
+                const int64_t reach = (length - 1) * window_.dilation;
+                Range starts{range.begin * stride + shift,
+                             (range.end - 1) * stride + shift + (taps - length) * window_.dilation + 1};
+                if (tile_.tiling().cuts[axis_].is_whole()) {  // Spans that miss the input are not worth lanes.
+                    starts.begin = std::max(starts.begin, -reach);
+                    starts.end = std::max(std::min(starts.end, input_.box[axis_].end), starts.begin + 1);
+                }
+                const Field field = length == 1 ? input_ : spans(length, starts, 1, 0, doubling);
+                shorter[length] = tile_.for_taps(field, axis_, stride, box);
+            }
+            const Expr cell =
+                tile_.coordinate(box, axis_) * constant(stride) + constant(shift + first * window_.dilation);
+            joined.push_back(tap(shorter[length], box, cell, constant(first)));
+        }
+        return tile_.define(stage_name(concat("span", taps), axis_), box, join(reducer_, joined).tuple());
+    }
+
+    // Van Herk's method: a window is the end of one block of cells joined to the start of the next, and neighbouring
+    // windows share those. Positions are counted from cell 0 meanwhile, which narrow types survive by wrapping.
+    Field by_blocks(Range outputs) {
+        const Box box = with_range(input_.box, axis_, outputs);
+        const int64_t block = std::max<int64_t>(window_.kernel - 1, 2);
+        std::map<std::pair<int64_t, int64_t>, Partial> known;
+        const std::function<Partial(int64_t, int64_t)> span = [&](int64_t first, int64_t last) {
+            if (first == last) return tap(input_, box, constant(first), constant(first));
+            if (const auto found = known.find({first, last}); found != known.end()) return found->second;
+            const int64_t boundary = last - floor_mod(last + window_.pad_begin, block);
+            const int64_t cut = boundary > first ? boundary : boundary == first ? last : first + 1;
+            const Partial both = join(reducer_, {span(first, cut - 1), span(cut, last)});
+            return known.emplace(std::pair(first, last), both).first->second;
+        };
+        std::vector<Expr> values, positions;
+        for (int64_t output = 0; output < outputs.end; output++) {
+            const int64_t start = window_.cell(output, 0);
+            const Range have = input_.box[axis_];
+            const int64_t first = std::clamp(start, have.begin, have.end);
+            const int64_t last = std::max(first, std::min(start + window_.kernel, have.end) - 1);
+            const Partial result = start + window_.kernel <= have.begin
+                                       ? Partial(identity(reducer_))
+                                       : span(first, last).moved(constant(-start * radix_));
+            values.push_back(result.value);
+            positions.push_back(result.position);
+        }
+        const Expr output = tile_.coordinate(box, axis_);
+        const Partial chosen(mux(output, values), reducer_ == Reducer::Argmax ? mux(output, positions) : Expr());
+        return tile_.define(stage_name("blocks", axis_), box, chosen.tuple());
+    }
+
+    Tile &tile_;
+    Field input_;
+    int axis_;
+    Window window_;
+    int64_t radix_;
+    Reducer reducer_;
+};
+
+}  // namespace
+
+Field pool_axis(Tile &tile, const Field &input, int axis, const Window &window, int64_t radix) {
+    return AxisPool(tile, input, axis, window, radix).pool();
+}
+
+std::vector<Reader> readers(const Window &window, int64_t phase) {
+    std::vector<Reader> all;
+    for (int64_t tap = window.kernel - 1; tap >= 0; tap--) {
+        const int64_t distance = phase - window.cell(0, tap);
+        if (floor_mod(distance, window.stride) == 0) all.push_back({distance / window.stride, tap});
+    }
+    return all;
+}
+
+// Each phase of the stride is a short sum at the outputs' own resolution, and the cells then interleave the phases.
+Field spread_axis(Tile &tile, const Field &input, int axis) {
+    const Window &window = tile.window(axis);
+    const Range cells = tile.tiling().result[axis];
+    const Box coarse = with_range(input.box, axis, {0, ceil_div(cells.end, window.stride)});
+    const Field sent = tile.for_taps(input, axis, 1, coarse);
+    std::vector<Expr> sums;
+    for (int64_t phase = 0; phase < std::min(window.stride, cells.end); phase++) {
+        std::vector<Partial> terms;
+        for (const Reader &reader : readers(window, phase)) {
+            const Expr output = tile.coordinate(coarse, axis) + constant(reader.offset);
+            const Halide::FuncRef values = tile.read(sent, coarse, place_along(axis, output));
+            const Expr value = values.size() == 1 ? Expr(values) : values[static_cast<int>(reader.tap)];
+            const auto border = tile.border(sent, axis, output);
+            terms.emplace_back(border ? select(border->inside, value, 0.0f) : value);
+        }
+        sums.push_back(terms.empty() ? Expr(0.0f) : join(Reducer::Sum, terms).value);
+    }
+    Field phases = tile.define(stage_name("phases", axis), coarse, Halide::Tuple(sums));
+    if (sums.size() == 1 && cells == coarse[axis]) return phases;
+
+    const Box box = with_range(input.box, axis, cells);
+    phases = tile.for_taps(phases, axis, window.stride, box);
+    const Expr cell = tile.coordinate(box, axis);
+    const Expr stride = constant(window.stride);
+    const Expr step = tile.is_packed(axis) ? lane_quotient(cell, window.stride) : cell / stride;
+    const Expr phase = tile.is_packed(axis) ? lane_remainder(cell, window.stride) : cell % stride;
+    const Halide::FuncRef all = tile.read(phases, box, place_along(axis, step));
+    const Expr value = all.size() == 1 ? Expr(all) : mux(phase, Halide::Tuple(all));
+    return tile.define(stage_name("spread", axis), box, Halide::Tuple(value));
+}
+
+}  // namespace pooltune::internal

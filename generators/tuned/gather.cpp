@@ -1,0 +1,77 @@
+// Max backward for small windows: each cell asks the outputs that read it whether it won.
+#include "generators/tuned/axis_pool.h"
+
+namespace pooltune::internal {
+namespace {
+
+using Halide::Expr;
+
+constexpr int no_position = 255;  // Windows that are gathered have fewer taps than this.
+
+// With mask registers the masked add is one instruction. Without them a blend is slower than AND and add.
+Expr add_if(const KernelIo &io, const Expr &sum, const Expr &won, const Expr &gradient) {
+    if (!sum.defined()) return select(won, gradient, 0.0f);
+    return io.spec.target == Target::X86_64_V4 ? select(won, sum + gradient, sum) : sum + select(won, gradient, 0.0f);
+}
+
+// For each tap along x, what a column of outputs sends to the cells at these phases of the strides along y and z.
+std::vector<Expr> column_sums(const Tile &tile, const Field &outputs, const Box &box, int64_t phase_y,
+                              int64_t phase_z) {
+    const auto step = [&](int axis) {
+        const Expr cell = tile.coordinate(box, axis);
+        const int64_t stride = tile.window(axis).stride;
+        return tile.is_packed(axis) ? lane_quotient(cell, stride) : cell / constant(stride);
+    };
+    const int64_t width = tile.window(0).kernel;
+    std::vector<Expr> sums(width);
+    for (const Reader &z : readers(tile.window(2), phase_z)) {
+        for (const Reader &y : readers(tile.window(1), phase_y)) {
+            const Place place{Expr(), step(1) + constant(y.offset), step(2) + constant(z.offset)};
+            const Partial output = tile.read(outputs, box, place);
+            Expr inside = Halide::cast<bool>(1);
+            for (const int axis : {1, 2}) {
+                if (const auto border = tile.border(outputs, axis, place[axis])) inside = inside && border->inside;
+            }
+            for (int64_t tap = 0; tap < width; tap++) {
+                const Expr position = constant((z.tap * tile.window(1).kernel + y.tap) * width + tap);
+                const Expr wanted = Halide::cast(output.position.type(), select(inside, position, no_position));
+                sums[tap] = add_if(tile.io(), sums[tap], output.position == wanted, output.value);
+            }
+        }
+    }
+    if (!sums[0].defined()) sums.assign(width, 0.0f);
+    return sums;
+}
+
+}  // namespace
+
+// Masking comes before the move along x, so lanes along rows need one shuffle for each tap along x, not two per tap.
+void gather_winners(const KernelIo &io) {
+    Tile tile(io);
+    const Tiling &tiling = tile.tiling();
+    const Expr position = Halide::cast(io.position_type(), tile.load(io.saved, 0));
+    Field outputs = tile.define("outputs", tiling.source, {tile.load(io.source, 0.0f), position});
+    outputs.home = Field::Home::Tensor;
+
+    const Box box{tiling.source[0], tiling.result[1], tiling.result[2]};
+    const int64_t stride_y = tile.window(1).stride;
+    outputs = tile.for_taps(outputs, 1, stride_y, box);
+    std::vector<std::vector<Expr>> by_phase(tile.window(0).kernel);
+    for (int64_t phase_z = 0; phase_z < tile.window(2).stride; phase_z++) {
+        for (int64_t phase_y = 0; phase_y < stride_y; phase_y++) {
+            const std::vector<Expr> sums = column_sums(tile, outputs, box, phase_y, phase_z);
+            for (size_t tap = 0; tap < sums.size(); tap++) by_phase[tap].push_back(sums[tap]);
+        }
+    }
+    const Expr y = tile.coordinate(box, 1);
+    const Expr phase = tile.coordinate(box, 2) % constant(tile.window(2).stride) * constant(stride_y) +
+                       (tile.is_packed(1) ? lane_remainder(y, stride_y) : y % constant(stride_y));
+    std::vector<Expr> columns;
+    columns.reserve(by_phase.size());
+    for (const std::vector<Expr> &sums : by_phase) columns.push_back(mux(phase, sums));
+
+    const Field gradient = spread_axis(tile, tile.define("columns", box, Halide::Tuple(columns)), 0);
+    tile.store(gradient, {.run = tile.is_packed(0), .axes = {true, true, true}});
+}
+
+}  // namespace pooltune::internal

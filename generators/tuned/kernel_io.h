@@ -1,0 +1,54 @@
+// What a form is given to build one kernel from, and the forms themselves.
+#pragma once
+
+#include <Halide.h>
+
+#include "generators/reducer.h"
+#include "schedules/schedule.h"
+
+namespace pooltune::internal {
+
+constexpr int64_t line_elements = 16;  // In a cache line.
+
+// A constant of the geometry. Legal schedules keep these within 32 bits.
+inline Halide::Expr constant(int64_t value) {
+    return static_cast<int32_t>(value);
+}
+
+// The parameters of a pooltune_kernel_function. `result` is a tuple with the saved positions in forward_training.
+struct KernelIo {
+    KernelSpec spec;
+    Schedule schedule;
+    Halide::ImageParam source, saved;
+    Halide::Expr items, part_begin, part_end;
+    Halide::Func result;
+
+    Reducer reducer() const {
+        return schedule.compare == Compare::Keys ? Reducer::KeyMax : reducer_for(spec.view.op, spec.pass);
+    }
+    Halide::Type saved_type() const { return Halide::UInt(8 * position_bytes(spec.view.taps())); }
+    // Positions in flight. Narrow lanes pay only with mask registers, and only if they need no shuffles.
+    Halide::Type position_type() const {
+        return spec.target == Target::X86_64_V4 && schedule.lanes == Lanes::Channels ? saved_type() : Halide::Int(32);
+    }
+    // One past this call's last tile on the split axis, which has `tiles` of them.
+    Halide::Expr end_tile(int64_t parts, int64_t tiles) const {
+        return select(part_end < constant(parts), part_end, constant(tiles));
+    }
+    // A source value as the reducer wants it, and a finished partial as `result` wants it.
+    Partial enter(const Halide::Expr &value) const;
+    Halide::Tuple leave(const Partial &partial) const;
+    // `value`, and as a side effect the schedule's prefetch ahead of `index`. Halide never merges side effects, so
+    // the result should be used only once.
+    Halide::Expr prefetching(const Halide::Expr &value, const Halide::OutputImageParam &tensor,
+                             const Halide::Expr &index) const;
+};
+
+// Each defines and schedules an update of io.result.
+void pool_by_axes(const KernelIo &io);    // Separable and Staged, except for the next one.
+void gather_winners(const KernelIo &io);  // Separable max backward.
+void scatter_winners(const KernelIo &io);
+void reduce_globally(const KernelIo &io);
+void broadcast_gradient(const KernelIo &io);
+
+}  // namespace pooltune::internal

@@ -1,0 +1,40 @@
+// pooltune-compile: one job, one kernel, one process. Halide's output depends on what a process has compiled before,
+// and a failed assertion in LLVM ends it.
+#include <iostream>
+
+#include "generators/job.h"
+#include "generators/tuned/generator.h"
+#include "schedules/space.h"
+
+namespace pooltune::internal {
+namespace {
+
+void compile(const CompileJob &job) {
+    const KernelSpec spec{make_view(resolve(job.request)), job.pass, job.target};
+    const Schedule schedule = from_settings(spec, job.settings);
+    if (schedule.algorithm == Algorithm::General)
+        throw std::invalid_argument("the general kernel is part of the runtime");
+    std::map<Halide::OutputFileType, std::string> files{{Halide::OutputFileType::object, job.output + ".o"}};
+    for (const std::string &kind : job.emit) {
+        if (kind != "stmt" && kind != "asm") throw std::invalid_argument(concat("cannot emit '", kind, "'"));
+        if (kind == "stmt") files[Halide::OutputFileType::stmt] = job.output + ".stmt";
+        if (kind == "asm") files[Halide::OutputFileType::assembly] = job.output + ".s";
+    }
+    generate_kernel(spec, schedule, job.symbol).compile(files);
+}
+
+}  // namespace
+}  // namespace pooltune::internal
+
+int main(int argc, char **argv) {
+    try {
+        if (argc != 2) throw std::invalid_argument("this tool is run by the pooltune command");
+        pooltune::internal::compile(nlohmann::json::parse(argv[1]));
+        return 0;
+    } catch (const Halide::Error &error) {  // Not a std::exception.
+        std::cerr << error.what() << '\n';
+    } catch (const std::exception &error) {
+        std::cerr << error.what() << '\n';
+    }
+    return 1;
+}

@@ -1,0 +1,101 @@
+// Max backward for wide windows, where asking every window would cost far more than one scalar add per output.
+// Targets are worked out in vectors, the adds go into a zeroed copy of the tile, and that is written out.
+#include "generators/tuned/tile.h"
+
+namespace pooltune::internal {
+namespace {
+
+using Halide::Expr;
+
+// Neighbouring outputs keep hitting the same cell, and each such add waits for the one before. Channels and the items
+// of a group are independent; with neither, a run is visited in this many interleaved segments.
+constexpr int segments = 8;
+
+// Where in the tile each output's gradient goes. `spare`, just past the tile, takes whatever belongs elsewhere.
+Expr target(const Tile &tile, const Expr &spare) {
+    const Tiling &tiling = tile.tiling();
+    const KernelIo &io = tile.io();
+    const Field outputs{{}, tiling.source};
+    const Halide::Type narrow = Halide::UInt(std::max(16, io.saved_type().bits()));  // Divides faster than int.
+    Expr rest = Halide::cast(narrow, tile.load(io.saved, 0));
+    Expr index = tile.channel();
+    Expr is_ours = Halide::cast<bool>(1);
+    for (int axis = 0; axis < pooled_rank(io.spec.view); axis++) {
+        const Window &w = tile.window(axis);
+        const bool is_last = axis + 1 == pooled_rank(io.spec.view);
+        const Expr higher = is_last ? Halide::cast(narrow, 0) : rest / Halide::cast(narrow, constant(w.kernel));
+        const Expr tap = Halide::cast<int>(rest - higher * Halide::cast(narrow, constant(w.kernel)));
+        rest = higher;
+        const Expr output = tile.coordinate(tiling.source, axis);
+        const Expr cell = output * constant(w.stride) - constant(w.pad_begin) + tap * constant(w.dilation);
+        index += cell * constant(tiling.pitch(tiling.result, axis));
+        if (tiling.cuts[axis].is_whole()) continue;
+        is_ours = is_ours && Halide::cast<uint32_t>(cell) < Halide::cast<uint32_t>(constant(tiling.result[axis].end));
+        if (const auto border = tile.border(outputs, axis, output)) is_ours = is_ours && border->inside;
+    }
+    const Expr safe = Halide::cast<int>(min(Halide::cast<uint32_t>(index), Halide::cast<uint32_t>(spare)));
+    return select(is_ours, safe, spare);
+}
+
+}  // namespace
+
+void scatter_winners(const KernelIo &io) {
+    Tile tile(io);
+    const Tiling &tiling = tile.tiling();
+    const int lanes = io.schedule.vector_width;
+    const int group = std::max(io.schedule.group, 1);
+    const int64_t run = tiling.run(tiling.source);
+    const int ways = tile.is_packed(0) && group == 1 ? segments : 1;
+    const int64_t steps = ceil_div(run, ways);
+    const Expr spare = constant(tiling.elements(tiling.result));
+    const int free_axes = pooled_rank(io.spec.view) - tiling.packed;
+    const Halide::Var &in_run = tile.args().front();
+    const Halide::Var &item = tile.args().back();
+
+    const Expr to =
+        run == steps * ways ? target(tile, spare) : select(in_run < constant(run), target(tile, spare), spare);
+    Halide::Func sent = tile.define("sent", tiling.source, {tile.load(io.source, 0.0f), to}).func;
+
+    Halide::Region visits{{0, ways}, {0, constant(steps)}};
+    for (int axis = tiling.packed; axis < max_rank; axis++) {
+        visits.emplace_back(constant(tiling.source[axis].begin), constant(tiling.source[axis].size()));
+    }
+    const Halide::RDom r(visits, "visit");
+    const Halide::Var cell("cell"), member("member"), lane("lane");
+    const auto in_tile = [&](std::vector<Expr> first) {
+        for (const Halide::Var &var : tile.tile_args()) first.emplace_back(var);
+        return first;
+    };
+    std::vector<Expr> visited{r[0] * constant(steps) + r[1]};
+    for (int i = 0; i < free_axes; i++) visited.emplace_back(r[2 + i]);
+    const Halide::FuncRef output = sent(in_tile(visited));
+    Halide::Func sums("sums");
+    sums(in_tile({cell})) = 0.0f;
+    sums(in_tile({unsafe_promise_clamped(output[1], 0, spare)})) += output[0];
+
+    Expr index = in_run;
+    for (int axis = tiling.packed; axis < max_rank; axis++) {
+        index += tile.coordinate(tiling.result, axis) * constant(tiling.pitch(tiling.result, axis));
+    }
+    tile.store(tile.define("gradient", tiling.result, Halide::Tuple(Expr(sums(in_tile({index}))))),
+               {.run = !tile.is_packed(0)});
+
+    // An odd number of cache lines between items keeps their cells out of each other's cache sets.
+    const int64_t padded = (ceil_div(tiling.elements(tiling.result) + 1, 16) | 1) * 16;
+    sums.compute_at(tile.each_tile()).store_in(Halide::MemoryType::Register);
+    sums.bound(cell, 0, constant(padded)).bound_extent(item, group).vectorize(cell, lanes);
+    Halide::Stage adds = sums.update();
+    adds.split(item, item, member, group, Halide::TailStrategy::RoundUp);
+    std::vector<Halide::VarOrRVar> order{member};
+    for (int i = 0; i < r.dimensions(); i++) order.emplace_back(r[i]);
+    adds.reorder(order).unroll(member).unroll(r[0]);
+    if (!tile.is_packed(0)) adds.unroll(r[1]);
+
+    // For channels, a row of targets at a time: adds that directly follow a vector store would stall on it.
+    sent.compute_at(sums, r[tile.is_packed(0) ? 2 : 3]).store_in(Halide::MemoryType::Register);
+    const int64_t covered = tile.is_packed(0) ? round_up(steps * ways, lanes) : run;
+    sent.bound(in_run, 0, constant(covered)).split(in_run, in_run, lane, lanes, Halide::TailStrategy::ShiftInwards);
+    sent.vectorize(lane).unroll(in_run);
+}
+
+}  // namespace pooltune::internal

@@ -1,0 +1,167 @@
+// Coordinates, reads and borders. The loops are in tile_loops.cpp.
+#include "generators/tuned/tile.h"
+
+namespace pooltune::internal {
+
+using Halide::Expr;
+
+Tile::Tile(const KernelIo &io) : io_(io), tiling_(io.spec, io.schedule), args_{run_} {
+    for (int axis = tiling_.packed; axis < pooled_rank(io.spec.view); axis++) {
+        free_axes_.push_back(axis);
+        args_.push_back(cell_[axis]);
+    }
+    for (int axis = 0; axis <= channel_axis; axis++) {
+        if (tiling_.cuts[axis].is_whole()) continue;
+        cut_axes_.push_back(axis);
+        args_.push_back(tile_[axis]);
+    }
+    args_.push_back(item_);
+}
+
+Expr Tile::coordinate(const Box &box, int axis) const {
+    if (axis >= pooled_rank(io_.spec.view)) return 0;
+    if (!is_packed(axis)) return cell_[axis];
+    const Expr steps = lane_quotient(run_, tiling_.pitch(box, axis));
+    return (is_packed(axis + 1) ? lane_remainder(steps, box[axis].size()) : steps) + constant(box[axis].begin);
+}
+
+Expr Tile::channel() const {
+    return tiling_.packed == 0 ? run_ : lane_remainder(run_, io_.spec.view.inner);
+}
+
+Expr Tile::origin(int axis) const {
+    const Cut &cut = tiling_.cuts[axis];
+    return cut.is_whole() ? Expr(0) : min(tile_[axis] * constant(cut.tile), constant(cut.last_origin()));
+}
+
+Expr Tile::source_origin(int axis) const {
+    const Cut &cut = tiling_.cuts[axis];
+    if (cut.is_whole()) return 0;
+    const auto scaled = [&](int64_t cells) {
+        return constant(io_.spec.pass == Pass::Backward ? cells / window(axis).stride : cells * window(axis).stride);
+    };
+    return min(tile_[axis] * scaled(cut.tile), scaled(cut.last_origin()));
+}
+
+int64_t Tile::source_extent(int axis) const {
+    return io_.spec.pass == Pass::Backward ? window(axis).outputs : window(axis).length;
+}
+
+Expr Tile::usually(int axis, const Expr &value) const {
+    return io_.schedule.borders == Borders::Peeled && axis == cut_axes_.front() ? Halide::likely(value) : value;
+}
+
+Field Tile::define(const std::string &name, const Box &box, const Halide::Tuple &values) const {
+    Field field{Halide::Func(name), box};
+    field.func(args_) = values;
+    return field;
+}
+
+Halide::FuncRef Tile::read(const Field &field, const Box &box, const Place &place) const {
+    const auto in_box = [&](int axis, const Expr &cell) {
+        return clamp(cell, constant(field.box[axis].begin), constant(field.box[axis].end - 1));
+    };
+    std::vector<Expr> at(args_.begin(), args_.end());
+    const bool moves_in_run =
+        std::any_of(place.begin(), place.begin() + tiling_.packed, [](auto &e) { return e.defined(); });
+    if (moves_in_run && field.home != Field::Home::Tensor) at[0] = channel();
+    for (int axis = 0; axis < tiling_.packed && moves_in_run; axis++) {
+        const Expr cell = place[axis].defined() ? place[axis] : coordinate(box, axis);
+        const Expr first = constant(field.box[axis].begin);
+        // for_taps() leaves a field in its tensor only if all lanes move alike, which keeps the load dense.
+        const Expr steps =
+            field.home == Field::Home::Tensor
+                ? Halide::Internal::simplify(cell - coordinate(box, axis)) + constant(box[axis].begin) - first
+                : in_box(axis, cell) - first;
+        at[0] += steps * constant(tiling_.pitch(field.box, axis));
+    }
+    for (size_t i = 0; i < free_axes_.size(); i++) {
+        const int axis = free_axes_[i];
+        if (place[axis].defined()) at[1 + i] = tiling_.cuts[axis].is_whole() ? in_box(axis, place[axis]) : place[axis];
+    }
+    return field.func(at);
+}
+
+Expr Tile::tensor_index(const Expr &in_run, const Place &cells, const Expr &item, bool of_source) const {
+    Expr index = in_run;
+    int64_t pitch = io_.spec.view.inner;
+    for (int axis = 0; axis < max_rank; axis++) {
+        if (cells[axis].defined()) index += cells[axis] * constant(pitch);
+        pitch *= of_source ? source_extent(axis) : tiling_.cuts[axis].extent;
+    }
+    return index + item * constant(pitch);
+}
+
+Expr Tile::load(const Halide::ImageParam &tensor, const Expr &outside) const {
+    Place cells;
+    for (const int axis : free_axes_) {
+        cells[axis] = cell_[axis] + source_origin(axis);
+        if (tiling_.cuts[axis].is_whole()) continue;
+        cells[axis] = clamp(usually(axis, cells[axis]), 0, constant(source_extent(axis) - 1));
+    }
+    const Expr item = io_.schedule.group > 1 ? min(item_, io_.items - 1) : item_;
+    if (tiling_.packed == 0) return tensor(tensor_index(run_ + origin(channel_axis), cells, item, true));
+
+    const int last = tiling_.packed - 1;
+    const int64_t pitch = tiling_.pitch(tiling_.source, last);
+    const Expr in_run = run_ + (source_origin(last) + constant(tiling_.source[last].begin)) * constant(pitch);
+    Expr inside = in_run >= 0 && in_run < constant(source_extent(last) * pitch);
+    if (!tiling_.cuts[last].is_whole()) inside = usually(last, inside);
+    // Unlike select, this becomes a masked load, which touches nothing outside. Most vectors are proved to need none.
+    using Halide::Internal::Call;
+    const Expr index = tensor_index(in_run, cells, item, true);
+    const Expr masked = Call::make(tensor.type(), Call::if_then_else, {inside, tensor(index)}, Call::PureIntrinsic);
+    return select(inside, masked, Halide::cast(tensor.type(), outside));
+}
+
+// Over all of its vectors, a tile names each cache line of the source that it is the first to need.
+std::vector<Expr> Tile::new_source_lines(const Expr &vector, const Place &cells, const Expr &item) const {
+    std::vector<Place> runs(1);
+    for (const int axis : free_axes_) {
+        const Window &w = window(axis);
+        const bool backward = io_.spec.pass == Pass::Backward;
+        const Expr newest = backward ? (cells[axis] + constant(w.pad_begin)) / constant(w.stride)
+                                     : cells[axis] * constant(w.stride) + constant(w.cell(0, w.kernel - 1));
+        std::vector<Place> more;
+        for (int back = 0; back < (backward ? 1 : std::min<int64_t>({w.stride, w.kernel, 4})); back++) {
+            for (Place run : runs) {
+                run[axis] = newest - back;
+                more.push_back(run);
+            }
+        }
+        runs = more;
+    }
+    const int last = tiling_.packed - 1;
+    const Expr start =
+        last < 0 ? origin(channel_axis) : source_origin(last) * constant(tiling_.pitch(tiling_.source, last));
+    const int64_t step = ceil_div(tiling_.run(tiling_.source), vectors(tiling_.result).vectors());
+    std::vector<Expr> lines;
+    for (const Place &run : runs) {
+        for (int64_t offset = 0; offset < std::min<int64_t>(step - 3, 8 * line_elements) || offset == 0;
+             offset += line_elements) {
+            lines.push_back(tensor_index(start + vector * constant(step) + constant(offset), run, item, true));
+        }
+    }
+    return lines;
+}
+
+std::optional<Tile::Border> Tile::border(const Field &field, int axis, const Expr &cell) const {
+    if (axis >= pooled_rank(io_.spec.view)) return std::nullopt;
+    const bool whole = tiling_.cuts[axis].is_whole();
+    if (axis == tiling_.packed - 1 && (!whole || field.home == Field::Home::Tensor)) return std::nullopt;
+    const Expr offset = source_origin(axis);
+    const Expr first = constant(whole ? field.box[axis].begin : 0);
+    const Expr last = constant((whole ? field.box[axis].end : source_extent(axis)) - 1);
+    const Expr at = cell + offset;
+    if (whole) return Border{at >= first && at <= last, clamp(at, first, last)};
+    return Border{usually(axis, at >= first && at <= last), clamp(usually(axis, at), first, last) - offset};
+}
+
+Field Tile::for_taps(const Field &field, int axis, int64_t stride, const Box &box) {
+    if (!is_packed(axis) || field.home == Field::Home::Registers) return field;
+    const bool lanes_move_alike = stride == 1 && (!is_packed(axis + 1) || box[axis].size() == field.box[axis].size());
+    if (field.home == Field::Home::Tensor && lanes_move_alike) return field;
+    return {hold(field).values, field.box, Field::Home::Registers};
+}
+
+}  // namespace pooltune::internal

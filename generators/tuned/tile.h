@@ -1,0 +1,101 @@
+// One tile of the result, and the loops that repeat it. Algorithms are written against a tile, in coordinates counted
+// from its origin, and do not know which axes the lanes run along.
+#pragma once
+
+#include <optional>
+
+#include "generators/tuned/kernel_io.h"
+#include "generators/tuned/registers.h"
+#include "schedules/tiling.h"
+
+namespace pooltune::internal {
+
+// One stage's values over `box`. The Func is indexed by place in the run, then by the other axes, then by tile.
+struct Field {
+    Halide::Func func;
+    Box box;
+    enum class Home { Tensor, Nowhere, Registers } home = Home::Nowhere;
+};
+
+// A place along some axes. Along the others, it is the point being defined.
+using Place = std::array<Halide::Expr, max_rank>;
+
+inline Place place_along(int axis, const Halide::Expr &cell) {
+    Place place;
+    place[axis] = cell;
+    return place;
+}
+
+// What one iteration of a stage's innermost loop computes: a vector of the run or all of it, and likewise for each
+// axis.
+struct Unrolled {
+    bool run = false;
+    std::array<bool, max_rank> axes{};
+};
+
+class Tile {
+public:
+    explicit Tile(const KernelIo &io);
+
+    const KernelIo &io() const { return io_; }
+    const Tiling &tiling() const { return tiling_; }
+    const Window &window(int axis) const { return io_.spec.view.windows[axis]; }
+    bool is_packed(int axis) const { return axis < tiling_.packed; }
+
+    // The point being defined, in a field over `box`.
+    Halide::Expr coordinate(const Box &box, int axis) const;
+    Halide::Expr channel() const;
+    // Where this tile's coordinates start, in the result or in the source.
+    Halide::Expr origin(int axis) const;
+    Halide::Expr source_origin(int axis) const;
+
+    Field define(const std::string &name, const Box &box, const Halide::Tuple &values) const;
+    // `field` at `place`, as seen from the point being defined in a field over `box`.
+    Halide::FuncRef read(const Field &field, const Box &box, const Place &place = {}) const;
+
+    // The point being defined in a source tensor. Outside the tensor it is `outside` along the run's last axis, and
+    // the nearest real cell along others.
+    Halide::Expr load(const Halide::ImageParam &tensor, const Halide::Expr &outside) const;
+    // Whether `field` has a real value at `cell`, and the nearest cell where it has. Nothing, if load() has filled in.
+    struct Border {
+        Halide::Expr inside, nearest;
+    };
+    std::optional<Border> border(const Field &field, int axis, const Halide::Expr &cell) const;
+    // Marks the usual case of a test on `axis`, so that peeled borders take the test out of the other tiles.
+    Halide::Expr usually(int axis, const Halide::Expr &value) const;
+
+    // `field`, ready to be read along `axis` at `stride` by a field over `box`.
+    Field for_taps(const Field &field, int axis, int64_t stride, const Box &box);
+    // Computes `field` once per tile, into scratch memory.
+    void stage(const Field &field, const Unrolled &unrolled);
+    // Writes `field` to the kernel's result. This comes last.
+    void store(const Field &field, const Unrolled &unrolled);
+
+    const std::vector<Halide::Var> &args() const { return args_; }
+    std::vector<Halide::Var> tile_args() const { return {args_.begin() + 1 + std::ssize(free_axes_), args_.end()}; }
+    const Halide::LoopLevel &each_tile() const { return each_tile_; }
+    VectorRun vectors(const Box &box) const { return {tiling_.run(box), io_.schedule.vector_width}; }
+
+private:
+    Registers hold(const Field &field);
+    void compute_held_at(const Halide::LoopLevel &level);
+    Halide::Expr tensor_index(const Halide::Expr &in_run, const Place &cells, const Halide::Expr &item,
+                              bool of_source) const;
+    std::vector<Halide::Expr> new_source_lines(const Halide::Expr &vector, const Place &cells,
+                                               const Halide::Expr &item) const;
+    int64_t source_extent(int axis) const;
+
+    const KernelIo &io_;
+    Tiling tiling_;
+    Halide::Var run_{"i"}, item_{"item"};
+    std::array<Halide::Var, max_rank> cell_{Halide::Var("x"), Halide::Var("y"), Halide::Var("z")};
+    std::array<Halide::Var, max_rank + 1> tile_{Halide::Var("tile_x"), Halide::Var("tile_y"), Halide::Var("tile_z"),
+                                                Halide::Var("tile_c")};
+    std::vector<int> free_axes_;  // Pooled, but outside the run.
+    std::vector<int> cut_axes_;   // Innermost loop first.
+    std::vector<Halide::Var> args_;
+    std::vector<Halide::Func> held_;  // In registers, and waiting to learn which loop they belong to.
+    Halide::LoopLevel each_tile_;
+};
+
+}  // namespace pooltune::internal

@@ -1,0 +1,131 @@
+// Where a tile's stages are computed and stored, and the loops over tiles.
+#include "generators/tuned/tile.h"
+
+namespace pooltune::internal {
+namespace {
+
+using Halide::Expr;
+
+// Reduction variables cannot be reordered, so a nest is listed innermost first and only then given its variables.
+class Nest {
+public:
+    int add(const Expr &begin, const Expr &extent) {
+        loops_.emplace_back(begin, extent);
+        return static_cast<int>(loops_.size()) - 1;
+    }
+    int add(int64_t extent) { return add(0, constant(extent)); }
+    Halide::RDom domain() const { return {loops_, "loop"}; }
+
+private:
+    Halide::Region loops_;
+};
+
+}  // namespace
+
+Registers Tile::hold(const Field &field) {
+    Registers registers = hold_in_registers(field.func, vectors(field.box));
+    for (const int axis : free_axes_) registers.storage.unroll(cell_[axis]);
+    held_.push_back(registers.storage);
+    return registers;
+}
+
+void Tile::compute_held_at(const Halide::LoopLevel &level) {
+    for (Halide::Func &storage : held_) storage.compute_at(level);
+    held_.clear();
+}
+
+void Tile::stage(const Field &field, const Unrolled &unrolled) {
+    const Halide::Var lane("lane"), once("once");
+    const VectorRun run = vectors(field.box);
+    Halide::Func func = field.func;
+    // Register is Halide's name for a plain stack array. Stack would go to the heap above 16 KB.
+    func.compute_at(each_tile_).store_in(Halide::MemoryType::Register).bound(run_, 0, constant(run.length));
+    func.split(run_, run_, lane, run.lanes, Halide::TailStrategy::ShiftInwards).vectorize(lane);
+    func.split(item_, item_, once, 1);
+    std::vector<Halide::VarOrRVar> inner{lane}, outer{once};
+    (unrolled.run ? inner : outer).emplace_back(run_);
+    for (const int axis : free_axes_) {
+        func.bound(cell_[axis], constant(field.box[axis].begin), constant(field.box[axis].size()));
+        (unrolled.axes[axis] ? inner : outer).emplace_back(cell_[axis]);
+    }
+    for (size_t i = 1; i < inner.size(); i++) func.unroll(inner[i]);
+    inner.insert(inner.end(), outer.begin(), outer.end());
+    func.reorder(inner);
+    compute_held_at({func, once});
+}
+
+void Tile::store(const Field &field, const Unrolled &unrolled) {
+    const VectorRun run = vectors(field.box);
+    const int group = std::max(io_.schedule.group, 1);
+    Nest nest;
+    const int lane = nest.add(std::min<int64_t>(run.lanes, run.length));
+    int vector = 0;
+    int once = 0;
+    std::array<int, max_rank> cell{};
+    for (const bool inner : {true, false}) {
+        if (!inner) once = nest.add(1);
+        if (unrolled.run == inner) vector = nest.add(run.vectors());
+        for (const int axis : free_axes_) {
+            if (unrolled.axes[axis] == inner) cell[axis] = nest.add(field.box[axis].size());
+        }
+    }
+    const int member = nest.add(group);
+    const int each_tile = nest.add(1);
+    std::array<int, max_rank + 1> tile{};
+    for (const int axis : cut_axes_) {
+        const Expr count = constant(tiling_.cuts[axis].count());
+        const Expr begin = clamp(io_.part_begin, 0, count - 1);
+        const Expr end = io_.end_tile(tiling_.parts, tiling_.cuts[axis].count());
+        tile[axis] = axis == tiling_.split_axis ? nest.add(begin, end - begin) : nest.add(0, count);
+    }
+    const int groups = nest.add(0, (io_.items + group - 1) / group);
+    Halide::RDom r = nest.domain();
+
+    const Expr item = r[groups] * group + r[member];
+    const Expr in_run = run.first_of(r[vector]) + r[lane];
+    std::vector<Expr> at{in_run};
+    std::map<std::string, Expr> tiles;
+    for (const int axis : free_axes_) at.emplace_back(r[cell[axis]]);
+    for (const int axis : cut_axes_) at.push_back(tiles[tile_[axis].name()] = r[tile[axis]]);
+    at.push_back(item);
+    const auto start = [&](int axis) { return Halide::Internal::substitute(tiles, origin(axis)); };
+
+    if (group > 1) r.where(item < io_.items);
+    Place cells;
+    for (const int axis : free_axes_) {
+        cells[axis] = start(axis) + r[cell[axis]];
+        if (tiling_.cuts[axis].is_ragged()) r.where(cells[axis] < constant(tiling_.cuts[axis].extent));
+    }
+    const int last = tiling_.packed == 0 ? channel_axis : tiling_.packed - 1;
+    const int64_t pitch = tiling_.packed == 0 ? 1 : tiling_.pitch(field.box, last);
+    const Expr along = start(last) * constant(pitch) + in_run;
+    if (tiling_.cuts[last].is_ragged()) r.where(along < constant(tiling_.cuts[last].extent * pitch));
+
+    // A masked store would also mask the reads of its value, and turn their shuffles into branches.
+    Halide::Func values = field.func;
+    if (!held_.empty() && (run.length < run.lanes || tiling_.cuts[last].is_ragged())) {
+        values = hold(field).storage;
+        at[0] = r[vector];
+        at.insert(at.begin(), r[lane]);
+    }
+    Halide::Func result = io_.result;
+    Partial stored = values(at);
+    for (const Expr &line : new_source_lines(r[vector], cells, item)) {
+        stored.value = io_.prefetching(stored.value, io_.source, Halide::Internal::substitute(tiles, line));
+    }
+    const Expr first_lane = start(last) * constant(pitch) + run.first_of(r[vector]);
+    if (!getenv("NODST"))
+        stored.value =
+            io_.prefetching(stored.value, result.output_buffers()[0], tensor_index(first_lane, cells, item, false));
+    result(tensor_index(along, cells, item, false)) = stored.tuple();
+
+    const Halide::RVar whole_vector("whole_vector"), lanes("lanes");
+    Halide::Stage update = result.update();
+    update.allow_race_conditions().split(r[lane], whole_vector, lanes, run.lanes, Halide::TailStrategy::GuardWithIf);
+    update.vectorize(lanes);
+    for (int loop = lane + 1; loop < once; loop++) update.unroll(r[loop]);
+    compute_held_at({result, r[once]});
+    each_tile_.set({result, r[each_tile]});
+}
+
+}  // namespace pooltune::internal

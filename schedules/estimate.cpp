@@ -1,0 +1,140 @@
+#include "schedules/estimate.h"
+
+#include <cmath>
+#include <limits>
+
+#include "schedules/tiling.h"
+
+namespace pooltune::internal {
+namespace {
+
+double real(int64_t n) {
+    return static_cast<double>(n);
+}
+
+class Estimate {
+public:
+    Estimate(const KernelSpec &spec, const Schedule &schedule)
+        : spec_(spec), s_(schedule), tiling_(spec, schedule), masks_(spec.target == Target::X86_64_V4) {}
+
+    double item() const {
+        double tiles = 1;
+        for (const Cut &cut : tiling_.cuts) tiles *= real(cut.count());
+        const double cost = tiles * tile() + real(spec_.view.item_inputs() + spec_.view.item_outputs()) * memory();
+        const int64_t units = ceil_div(spec_.view.outer, std::max(s_.group, 1)) * tiling_.parts;
+        const double idle = real(round_up(units, 2)) / real(units) * (1 + 0.1 / real(units));
+        return cost * (spec_.view.outer * spec_.view.item_inputs() < 16384 ? 1 : idle);
+    }
+
+private:
+    double tile() const {
+        switch (s_.algorithm) {
+            case Algorithm::Scatter: return scatter();
+            case Algorithm::Reduce: return reduce();
+            case Algorithm::Broadcast: return 6 + vectors(tiling_.result) * (2 + vectors(tiling_.result) / 500);
+            default: return by_axes();
+        }
+    }
+
+    // Per element. Hardware prefetchers follow a few long streams best.
+    double memory() const {
+        const Cut &channels = tiling_.cuts[channel_axis];
+        const double jumps = channels.is_whole() ? 0 : 24 / real(channels.tile);
+        const bool is_large = spec_.view.outer * spec_.view.item_inputs() > 1 << 20;
+        return 0.25 * (1 + jumps * (is_large ? 1 : 0.3)) * (s_.prefetch > 0 ? 1.02 : 1);
+    }
+
+    double vectors(const Box &box) const {
+        return real(ceil_div(tiling_.run(box), s_.vector_width) * tiling_.runs(box));
+    }
+    double shuffle() const { return masks_ ? 1.5 : 3; }
+
+    double join(int64_t at_once) const {
+        if (spec_.pass == Pass::ForwardTraining) return masks_ ? 4 : 6;
+        if (spec_.view.op == Op::Avg) return 1;
+        if (spec_.pass == Pass::Backward) return masks_ ? 2 : 3;
+        return s_.compare == Compare::Keys ? (masks_ ? 1.5 : 1) : at_once > 2 ? 2 : 3;
+    }
+
+    // For each vector of `axis`'s results.
+    double axis_cost(int axis) const {
+        const Window &w = spec_.view.windows[axis];
+        const bool backward = spec_.pass == Pass::Backward;
+        const double taps = backward ? real(w.kernel) / real(w.stride) : real(w.kernel);
+        double joins = std::max(taps - 1, 0.0);
+        if (backward && spec_.view.op == Op::Max && axis > 0)
+            return taps * real(spec_.view.windows[0].kernel) * (axis == 2 ? real(spec_.view.windows[1].kernel) : 1) *
+                       join(2) +
+                   (axis < tiling_.packed ? 2 * taps * shuffle() * real(w.stride) : 0);
+        if (axis < tiling_.packed) {
+            if (uses_doubling(w) && !(backward && spec_.view.op == Op::Max)) joins = 1.9 * std::log(taps);
+            const double sources =
+                w.stride == 1 ? joins
+                              : (joins + 1) * (backward ? 1 : real(w.stride) / 2 + (tiling_.packed > 1 ? 0.5 : 0));
+            return joins * join(w.kernel) +
+                   sources * shuffle() * (spec_.pass == Pass::ForwardTraining && axis > 0 ? 2 : 1);
+        }
+        const Cut &cut = tiling_.cuts[axis];
+        const bool peeled = s_.borders == Borders::Peeled && axis == first_cut();
+        const bool selects = w.is_clipped() && !cut.is_whole() && !peeled && (spec_.view.op == Op::Avg || backward);
+        const double border = selects ? 2 / real(cut.tile) : 0;
+        if (s_.sharing == Sharing::None) return joins * join(w.kernel) + border;
+        const double each = w.kernel == 3 ? 1.5 : 1 + 2 * real(w.stride);
+        return std::min(joins, each + (joins - each) / real(cut.tile)) * join(2) * 1.01 + border;
+    }
+
+    int first_cut() const {
+        int axis = 0;
+        while (axis < max_rank && tiling_.cuts[axis].is_whole()) axis++;
+        return axis;
+    }
+
+    double by_axes() const {
+        const bool staged = s_.algorithm == Algorithm::Staged;
+        const double loops = tiling_.packed > 0 ? 1 : real(ceil_div(tiling_.cuts[channel_axis].tile, s_.vector_width));
+        const double words = spec_.pass == Pass::Forward || spec_.view.op == Op::Avg ? 1 : 2;
+        Box box = tiling_.source;
+        double cost = vectors(box) * (s_.compare == Compare::Keys ? 4 : 1);
+        double live = 0;
+        for (const int axis : axis_order(spec_, s_)) {
+            box[axis] = tiling_.result[axis];
+            cost += vectors(box) * (axis_cost(axis) + (staged ? 2 * words : 0));
+            live = std::max(live, vectors(box) / loops * words);
+        }
+        cost += vectors(box) * (words + (s_.compare == Compare::Keys ? 3 : 0));
+        if (staged) return cost + 20;
+        const double spills = std::max(live - (masks_ ? 26 : 12), 0.0) * 2 * loops;
+        const double addresses = real(tiling_.runs(tiling_.source)) * (s_.borders == Borders::Peeled ? 0.5 : 1.5);
+        const double code = cost / loops * (s_.borders == Borders::Peeled ? 1.5 : 1);
+        return (cost + spills + addresses + 8) * (1 + code / 4000);
+    }
+
+    double scatter() const {
+        const double waits = tiling_.packed == 0 ? 1 : s_.group == 0 ? 1.5 : 1 + 2 / real(s_.group);
+        return real(tiling_.elements(tiling_.source)) * 4 * waits + vectors(tiling_.source) * 14 +
+               vectors(tiling_.result) * 4;
+    }
+
+    double reduce() const {
+        const double chains = std::min(vectors(tiling_.result) * std::max(s_.group, 1) * std::max(s_.unroll, 1), 12.0);
+        const double streams = s_.lanes == Lanes::Channels ? s_.unroll : s_.group;
+        const double accumulate = vectors(tiling_.result) > 16 ? 2.0 / std::max(s_.unroll, 1) : 0;
+        const double lines = vectors(tiling_.source) * (1 + join(s_.unroll) + accumulate + 6 / chains + streams / 50);
+        const double tree = tiling_.packed == 0 ? 0 : (2 * join(2) + 2 * shuffle()) * (1 + 4.0 / std::max(s_.group, 1));
+        return lines + tree * real(tiling_.packed == 0 ? 0 : spec_.view.inner) + 6;
+    }
+
+    const KernelSpec &spec_;
+    const Schedule &s_;
+    Tiling tiling_;
+    bool masks_;
+};
+
+}  // namespace
+
+double estimated_cost(const KernelSpec &spec, const Schedule &schedule) {
+    if (schedule.algorithm == Algorithm::General) return std::numeric_limits<double>::infinity();
+    return Estimate(spec, schedule).item();
+}
+
+}  // namespace pooltune::internal

@@ -1,0 +1,98 @@
+#include "schedules/options.h"
+
+#include <numeric>
+#include <set>
+
+#include "problem/text.h"
+#include "schedules/tiling.h"
+
+namespace pooltune::internal {
+namespace {
+
+using Values = std::vector<std::string>;
+
+// For each wanted size, the smallest multiple of `unit` that covers `extent` in as few tiles, so that little overlaps.
+Values even_sizes(int64_t extent, int64_t unit, std::initializer_list<int64_t> wanted) {
+    std::set<int64_t> sizes;
+    for (const int64_t units : wanted) sizes.insert(round_up(ceil_div(extent, ceil_div(extent, units * unit)), unit));
+    Values values;
+    for (const int64_t size : sizes) {
+        if (size < extent) values.push_back(concat(size));
+    }
+    values.emplace_back("all");
+    return values;
+}
+
+Values tile_sizes(const KernelSpec &spec, Algorithm algorithm, Lanes lanes, int axis) {
+    const Window &w = spec.view.windows[axis];
+    const int64_t steps = spec.pass == Pass::Backward ? ceil_div(w.length, w.stride) : w.outputs;
+    const bool in_scratch = algorithm == Algorithm::Staged || algorithm == Algorithm::Scatter;
+    if (axis == 0 && lanes == Lanes::Rows) {
+        const int64_t whole_vectors =
+            native_lanes(spec.target) / std::gcd<int64_t>(native_lanes(spec.target), spec.view.inner);
+        if (steps * spec.view.inner <= 64 && w.stride < 4) return {"all"};
+        return even_sizes(steps, whole_vectors, {1, 2, 4, 8, 16});
+    }
+    if (in_scratch)
+        return axis == 2 ? even_sizes(steps, 1, {2, 4, 8, 16}) : even_sizes(steps, 1, {4, 8, 16, 24, 32, 64});
+    if (axis == 2) return even_sizes(steps, 1, {1, 2, 4});
+    if (w.kernel > 4 * w.stride || lanes == Lanes::Planes) return even_sizes(steps, 1, {1, 2, 4, 5, 7, 10, 16, 24, 32});
+    return even_sizes(steps, 1, {1, 2, 3, 4, 7});
+}
+
+Values channel_blocks(const KernelSpec &spec, Algorithm algorithm) {
+    const int64_t inner = spec.view.inner;
+    const int64_t vector = inner < 32 ? native_lanes(spec.target) : 16;  // Blocks share no cache line.
+    if (algorithm == Algorithm::Scatter) return even_sizes(inner, vector, {1, 2, 4});
+    if (algorithm == Algorithm::Staged) return even_sizes(inner, vector, {1, 2, 4, 8});
+    if (algorithm == Algorithm::Reduce) return even_sizes(inner, vector, {1, 2, 4, 8, 16, 32, 128});
+    return even_sizes(inner, vector, {4, 10, 32});
+}
+
+Values vector_widths(const KernelSpec &spec, Lanes lanes) {
+    const int native = native_lanes(spec.target);
+    const int64_t length = spec.view.inner * (lanes == Lanes::Channels ? 1 : spec.view.windows[0].length);
+    Values widths{concat(native)};
+    if (native > 8 || (native > 4 && length < 16)) widths.push_back(concat(native / 2));
+    if (native > 8 && length < 16) widths.push_back(concat(native / 4));
+    return widths;
+}
+
+}  // namespace
+
+std::vector<Option> options(const KernelSpec &spec, Algorithm algorithm, Lanes lanes) {
+    if (algorithm == Algorithm::General) return {};
+    const View &view = spec.view;
+    std::vector<Option> all{{"vector_width", vector_widths(spec, lanes)}};
+    if (lanes == Lanes::Channels) all.push_back({"channel_block", channel_blocks(spec, algorithm)});
+    if (lanes != Lanes::Channels && (algorithm == Algorithm::Reduce || algorithm == Algorithm::Scatter)) {
+        all.push_back({"group", {"off", "2", "4", "8", "16"}});
+    }
+    if (algorithm != Algorithm::Scatter && algorithm != Algorithm::Staged)
+        all.push_back({"prefetch", {"off", "1024", "4096"}});
+    if (algorithm == Algorithm::Reduce) {
+        all.push_back({"unroll", {"off", "3", "6", "12"}});
+        return all;
+    }
+
+    constexpr std::array<std::string_view, max_rank> tiles{"tile_width", "tile_height", "tile_depth"};
+    bool overlap = false;
+    bool clipped = false;
+    int64_t widest = 0;
+    for (int axis = 0; axis < pooled_rank(view); axis++) {
+        const Window &w = view.windows[axis];
+        if (axis > 0 || lanes != Lanes::Planes) all.push_back({tiles[axis], tile_sizes(spec, algorithm, lanes, axis)});
+        const bool pools_windows = spec.pass != Pass::Backward || (view.op == Op::Avg && w.stride == 1);
+        overlap =
+            overlap || (pools_windows && axis >= static_cast<int>(lanes) && w.kernel > w.stride + 1 && w.dilation == 1);
+        clipped = clipped || w.is_clipped() || (spec.pass == Pass::Backward && w.kernel != w.stride);
+        widest = std::max(widest, w.kernel / w.stride);
+    }
+    if (algorithm != Algorithm::Separable && algorithm != Algorithm::Staged) return all;
+    if (overlap) all.push_back({"sharing", {"none", "blocks"}});
+    if (view.op == Op::Max && spec.pass == Pass::Forward && widest >= 3) all.push_back({"compare", {"floats", "keys"}});
+    if (clipped && algorithm == Algorithm::Separable) all.push_back({"borders", {"shared", "peeled"}});
+    return all;
+}
+
+}  // namespace pooltune::internal

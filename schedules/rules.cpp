@@ -1,0 +1,158 @@
+#include "schedules/rules.h"
+
+#include <bit>
+
+#include "schedules/tiling.h"
+
+namespace pooltune::internal {
+namespace {
+
+using Verdict = std::optional<std::string_view>;
+
+constexpr int64_t max_stack_bytes = 64 << 10;
+constexpr int64_t max_unrolled_vectors = 160;
+constexpr int64_t max_unrolled_taps = 1300;
+constexpr int64_t max_taps_in_a_row = 40;      // On three axes together, this also keeps a sum's error under 1e-5.
+constexpr int64_t max_index = max_extent / 4;  // Leaves room for halos.
+constexpr std::string_view too_much_code = "the tile unrolls into too much code";
+constexpr std::string_view too_much_stack = "the tile needs over 64 KB of stack";
+
+Verdict check_algorithm(const KernelSpec &spec, Algorithm algorithm) {
+    const bool backward = spec.pass == Pass::Backward;
+    const bool global = spec.view.is_global();
+    const bool winners = backward && spec.view.op == Op::Max;
+    const auto unless = [](bool holds, std::string_view rule) { return holds ? Verdict() : rule; };
+    switch (algorithm) {
+        case Algorithm::Separable: return unless(!global, "separable is for sliding windows");
+        case Algorithm::Staged:
+            return unless(pooled_rank(spec.view) > 1 && !winners,
+                          "staged is for two or three axes, and not max backward");
+        case Algorithm::Scatter: return unless(winners && !global, "scatter is for the backward pass of sliding max");
+        case Algorithm::Reduce:
+            return unless(global && !backward, "reduce is for the forward passes of global pooling");
+        default: return unless(global && backward, "broadcast is for the backward pass of global pooling");
+    }
+}
+
+Verdict check_knobs(const KernelSpec &spec, const Schedule &s) {
+    const bool by_axes = s.algorithm == Algorithm::Separable || s.algorithm == Algorithm::Staged;
+    if (s.compare == Compare::Keys && !(by_axes && spec.view.op == Op::Max && spec.pass == Pass::Forward)) {
+        return "keys are for the forward pass of sliding max";
+    }
+    if (s.group > 0 &&
+        (s.lanes == Lanes::Channels || (s.algorithm != Algorithm::Scatter && s.algorithm != Algorithm::Reduce))) {
+        return "groups are for scatter and reduce along rows or planes";
+    }
+    if (s.group > 16 || s.unroll > 16) return "group and unroll may be at most 16";
+    if (s.lanes != Lanes::Channels && s.channel_block > 0) return "only lanes along channels have a channel_block";
+    if (s.lanes == Lanes::Planes && s.tile_width > 0) return "lanes along planes need whole rows";
+    return std::nullopt;
+}
+
+Verdict check_by_axes(const KernelSpec &spec, const Schedule &s, const Tiling &tiling) {
+    const bool gathers = spec.view.op == Op::Max && spec.pass == Pass::Backward;
+    if (gathers && spec.view.taps() > 125) return "gathering is for windows of at most 125 taps";
+    const auto vectors = [&](const Box &box) {
+        return tiling.packed == 0 ? 1 : ceil_div(tiling.run(box), s.vector_width);
+    };
+    int64_t free_taps = 1;
+    int64_t packed_taps = 0;
+    for (int axis = 0; axis < max_rank; axis++) {
+        const Window &w = spec.view.windows[axis];
+        const bool spreads = spec.pass == Pass::Backward && (w.stride > 1 || gathers);
+        const bool doubles = axis < tiling.packed && uses_doubling(w) && !spreads;
+        if (!doubles && w.kernel > max_taps_in_a_row) return "the kernel is too long to unroll";
+        if (spreads && w.stride > max_taps_in_a_row) return "the stride is too long to unroll";
+        const int64_t taps = doubles   ? 2 * std::bit_width(static_cast<uint64_t>(w.kernel))
+                             : spreads ? ceil_div(w.kernel, w.stride)
+                                       : w.kernel;
+        if (s.algorithm == Algorithm::Staged && axis >= tiling.packed) {
+            if (tiling.cuts[axis].tile > 40 || tiling.cuts[axis].tile * taps > max_unrolled_taps / 2)
+                return too_much_code;
+        } else if (axis < tiling.packed && !gathers) {
+            packed_taps += taps;
+        } else {
+            free_taps *= taps;
+        }
+    }
+    const int64_t run_vectors = std::max(vectors(tiling.source), vectors(tiling.result));
+    if (s.algorithm == Algorithm::Staged) {
+        if (pooled_rank(spec.view) <= tiling.packed) return "staged needs an axis outside the lanes";
+        if (tiling.run(tiling.result) < s.vector_width) return "staged needs a run of at least one vector";
+        if (run_vectors > 48 || run_vectors * packed_taps > max_unrolled_taps / 2) return too_much_code;
+        Box box = tiling.source;
+        int64_t bytes = 0;
+        for (int axis = 0; axis + 1 < pooled_rank(spec.view); axis++) {
+            box[axis] = tiling.result[axis];
+            if (axis + 1 >= tiling.packed) bytes += tiling.elements(box) * (spec.pass == Pass::ForwardTraining ? 8 : 4);
+        }
+        return bytes > max_stack_bytes ? too_much_stack : Verdict();
+    }
+    const int64_t sources = vectors(tiling.source) * tiling.runs(tiling.source);
+    const int64_t results = vectors(tiling.result) * tiling.runs(tiling.result);
+    if (sources > max_unrolled_vectors || results > max_unrolled_vectors / 2) return too_much_code;
+    const int64_t lines = std::max(run_vectors * tiling.runs(tiling.result), results);
+    return lines * free_taps + std::max(sources, results) * packed_taps > max_unrolled_taps ? too_much_code : Verdict();
+}
+
+Verdict check_scatter(const KernelSpec &spec, const Schedule &s, const Tiling &tiling) {
+    const int64_t run = tiling.run(tiling.source);
+    if (run > (tiling.packed == 0 ? 64 : 48 * s.vector_width)) return too_much_code;
+    const int64_t targets = tiling.packed == 0 ? run * tiling.source[0].size() : run + 2 * int64_t{s.vector_width};
+    const int64_t bytes = (tiling.elements(tiling.result) + 32 + 2 * targets) * std::max(s.group, 1) * 4;
+    if (spec.view.taps() > 1 << 20) return "the window is too large to scatter";
+    return bytes > max_stack_bytes ? too_much_stack : Verdict();
+}
+
+Verdict check_reduce(const KernelSpec &spec, const Schedule &s, const Tiling &tiling) {
+    const int64_t channels = tiling.cuts[channel_axis].tile;
+    if (s.lanes == Lanes::Channels) return channels > 2048 ? too_much_stack : Verdict();
+    if (spec.view.windows[0].length < s.vector_width) return "a vector is longer than the window";
+    const int64_t vectors = channels * std::max(s.group, 1);
+    return vectors > 16 || vectors * s.unroll > 64 ? too_much_code : Verdict();
+}
+
+}  // namespace
+
+Verdict broken_family_rule(const KernelSpec &spec, Algorithm algorithm, Lanes lanes) {
+    if (algorithm == Algorithm::General) return std::nullopt;
+    if (pooled_rank(spec.view) == 0) return "nothing is pooled";
+    if (const Verdict verdict = check_algorithm(spec, algorithm)) return verdict;
+    if (lanes == Lanes::Channels)
+        return spec.view.inner < 4 ? "lanes along channels need 4 channels, stored last" : Verdict();
+    if (spec.view.inner > 24) return "there are too many channels for lanes along rows or planes";
+    return lanes == Lanes::Planes && pooled_rank(spec.view) < 2 ? "lanes along planes need two pooled axes" : Verdict();
+}
+
+Verdict broken_rule(const KernelSpec &spec, const Schedule &s) {
+    if (s.algorithm == Algorithm::General) return s == Schedule{} ? Verdict() : "general has no knobs";
+    if (s.vector_width == 0) return "vector_width is missing";
+    if (const Verdict verdict = broken_family_rule(spec, s.algorithm, s.lanes)) return verdict;
+    if (const Verdict verdict = check_knobs(spec, s)) return verdict;
+    const int64_t largest = max_index / std::max(s.group, 1);
+    if (spec.view.item_inputs() > largest || spec.view.item_outputs() > largest)
+        return "an item is too large for 32-bit indices";
+    for (const Window &w : spec.view.windows) {
+        if (!w.is_whole() && std::max(w.reach(), w.stride) > 4096) return "the window reaches too far";
+    }
+
+    const Tiling tiling(spec, s);
+    if (s.lanes == Lanes::Channels && tiling.cuts[channel_axis].tile < s.vector_width)
+        return "a vector is wider than the channels";
+    if (tiling.elements(tiling.source) == 0) return "no window reads the tile";
+    const bool any_cut =
+        std::any_of(tiling.cuts.begin(), tiling.cuts.end() - 1, [](auto &cut) { return !cut.is_whole(); });
+    if (s.borders == Borders::Peeled && !any_cut) return "a single tile has no borders to peel";
+    switch (s.algorithm) {
+        case Algorithm::Scatter: return check_scatter(spec, s, tiling);
+        case Algorithm::Reduce: return check_reduce(spec, s, tiling);
+        case Algorithm::Broadcast: {
+            const int64_t vectors =
+                tiling.packed == 0 ? tiling.cuts[0].tile : tiling.run(tiling.result) / s.vector_width;
+            return vectors > 64 ? too_much_code : Verdict();
+        }
+        default: return check_by_axes(spec, s, tiling);
+    }
+}
+
+}  // namespace pooltune::internal

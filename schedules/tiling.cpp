@@ -1,0 +1,75 @@
+#include "schedules/tiling.h"
+
+#include <numeric>
+
+namespace pooltune::internal {
+namespace {
+
+constexpr int64_t enough_parts = 12;
+
+Cut make_cut(int64_t extent, int64_t steps, int64_t phase) {
+    return {.extent = extent, .tile = steps == 0 ? extent : std::min(steps * phase, extent), .phase = phase};
+}
+
+Range source_range(const Window &w, const Cut &cut, Pass pass) {
+    if (cut.is_whole()) return {0, pass == Pass::Backward ? w.outputs : w.length};
+    if (pass != Pass::Backward) return {w.cell(0, 0), w.cell(cut.tile - 1, w.kernel - 1) + 1};
+    return {ceil_div(w.pad_begin - (w.reach() - 1), w.stride), floor_div(cut.tile - 1 + w.pad_begin, w.stride) + 1};
+}
+
+}  // namespace
+
+Tiling::Tiling(const KernelSpec &spec, const Schedule &schedule) : packed(static_cast<int>(schedule.lanes)) {
+    const std::array steps{schedule.tile_width, schedule.tile_height, schedule.tile_depth};
+    for (int axis = 0; axis < max_rank; axis++) {
+        const Window &w = spec.view.windows[axis];
+        cuts[axis] = spec.pass == Pass::Backward ? make_cut(w.length, steps[axis], w.stride)
+                                                 : make_cut(w.outputs, steps[axis], 1);
+        result[axis] = {0, cuts[axis].tile};
+        source[axis] = source_range(w, cuts[axis], spec.pass);
+    }
+    cuts[channel_axis] = make_cut(spec.view.inner, schedule.channel_block, 1);
+
+    // Two tiles may round a cell that they share differently, so they stay in one part and run in order.
+    for (const int axis : {2, 1, 0, channel_axis}) {
+        const int64_t count = cuts[axis].count() - (cuts[axis].overlaps() ? 1 : 0);
+        const auto evenness = [](int64_t n) {
+            return n >= enough_parts ? 2 * enough_parts : n % 2 == 0 ? enough_parts : n;
+        };
+        if (evenness(count) <= evenness(parts)) continue;
+        split_axis = axis;
+        parts = count;
+    }
+}
+
+int64_t Tiling::pitch(const Box &box, int axis) const {
+    int64_t elements = cuts[channel_axis].tile;
+    for (int below = 0; below < axis; below++) elements *= box[below].size();
+    return elements;
+}
+
+int pooled_rank(const View &view) {
+    return static_cast<int>(
+        std::count_if(view.windows.begin(), view.windows.end(), [](auto &w) { return w != Window{}; }));
+}
+
+// Positions need the innermost axis first, to break ties in row-major order. Otherwise the shuffles go where there
+// are fewest rows to shuffle.
+std::vector<int> axis_order(const KernelSpec &spec, const Schedule &schedule) {
+    std::vector<int> order(pooled_rank(spec.view));
+    std::iota(order.begin(), order.end(), 0);
+    const bool rows_multiply = spec.pass == Pass::Backward && spec.view.windows[1].stride > 1;
+    const bool gathers = spec.pass == Pass::Backward && spec.view.op == Op::Max;
+    const bool shuffles = schedule.algorithm == Algorithm::Separable && schedule.lanes != Lanes::Channels;
+    if (gathers || (shuffles && spec.pass != Pass::ForwardTraining && !rows_multiply)) {
+        std::reverse(order.begin(), order.end());
+    }
+    return order;
+}
+
+Launch launch(const KernelSpec &spec, const Schedule &schedule) {
+    if (schedule.algorithm == Algorithm::General) return {};
+    return {.group = std::max(schedule.group, 1), .parts = static_cast<int>(Tiling(spec, schedule).parts)};
+}
+
+}  // namespace pooltune::internal

@@ -1,0 +1,58 @@
+// How a schedule cuts one item's result into tiles. Generators, legality rules and the launch all read it from here.
+#pragma once
+
+#include "schedules/schedule.h"
+
+namespace pooltune::internal {
+
+// Axes 0 to 2 are the view's windows.
+constexpr int channel_axis = max_rank;
+
+// Cells along each spatial axis, counted from a tile's origin.
+using Box = std::array<Range, max_rank>;
+
+// One axis of the result. Tiles have one size, so the last is shifted inwards and overlaps the one before.
+struct Cut {
+    int64_t extent = 1, tile = 1;
+    int64_t phase = 1;  // Origins are multiples of this: in backward, a tile's code depends on its place in a stride.
+
+    bool is_whole() const { return tile == extent; }
+    int64_t count() const { return ceil_div(extent, tile); }
+    int64_t last_origin() const { return is_whole() ? 0 : round_up(extent, phase) - tile; }
+    bool overlaps() const { return last_origin() % tile != 0; }
+    // Whether the last tile still sticks out of the result.
+    bool is_ragged() const { return last_origin() + tile > extent; }
+};
+
+struct Tiling {
+    Tiling(const KernelSpec &spec, const Schedule &schedule);
+
+    // A *run* is what vectors are laid along: a tile's channels and its first `packed` spatial axes. Only the last of
+    // those may be cut, so a run is contiguous in memory.
+    int64_t pitch(const Box &box, int axis) const;
+    int64_t run(const Box &box) const { return pitch(box, packed); }
+    // How many steps `box` has along the axes outside the run.
+    int64_t runs(const Box &box) const { return elements(box) / std::max<int64_t>(run(box), 1); }
+    int64_t elements(const Box &box) const { return pitch(box, max_rank); }
+
+    int packed;
+    std::array<Cut, max_rank + 1> cuts;
+    Box result{};
+    Box source{};  // All of a whole axis; on a cut axis, what a tile reads, even if that is outside the tensor.
+    // Threads share out the tiles along `split_axis`. The last part takes all that remain.
+    int split_axis = 0;
+    int64_t parts = 1;
+};
+
+// The axes that pool anything.
+int pooled_rank(const View &view);
+
+// The order in which Separable and Staged pool the axes.
+std::vector<int> axis_order(const KernelSpec &spec, const Schedule &schedule);
+
+// Whether a window along the lanes is built from shorter spans rather than tap by tap.
+inline bool uses_doubling(const Window &w) {
+    return w.kernel > std::max<int64_t>(3, 2 * w.stride);
+}
+
+}  // namespace pooltune::internal

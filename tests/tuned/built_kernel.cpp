@@ -1,0 +1,59 @@
+#include "tests/tuned/built_kernel.h"
+
+#include <dlfcn.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "generators/job.h"
+#include "measure/public_api.h"
+
+namespace pooltune::internal {
+namespace {
+
+void run(std::vector<std::string> words) {
+    std::vector<char *> argv;
+    argv.reserve(words.size() + 1);
+    for (std::string &word : words) argv.push_back(word.data());
+    argv.push_back(nullptr);
+    pid_t child = 0;
+    int status = 0;
+    if (posix_spawnp(&child, argv[0], nullptr, nullptr, argv.data(), environ) != 0 || waitpid(child, &status, 0) < 0 ||
+        status != 0) {
+        throw std::runtime_error(concat("failed: ", join(words, " ")));
+    }
+}
+
+}  // namespace
+
+BuiltKernel::BuiltKernel(const Request &request, const KernelSpec &spec, const Schedule &schedule)
+    : target_(spec.target), signature_(signature(spec.view)), schedule_(to_string(schedule)) {
+    std::string folder = std::filesystem::temp_directory_path() / "pooltune-test-XXXXXX";
+    if (mkdtemp(folder.data()) == nullptr) throw std::runtime_error("cannot make " + folder);
+    const std::shared_ptr<void> cleanup(nullptr, [&](void *) { std::filesystem::remove_all(folder); });
+    const std::string file = folder + "/kernel";
+    const CompileJob job{request, spec.pass, spec.target, settings(schedule), "kernel", file, {}};
+    run({POOLTUNE_COMPILE_TOOL, nlohmann::json(job).dump()});
+    run({"ld", "-shared", "-o", file + ".so", file + ".o"});
+    void *handle = dlopen((file + ".so").c_str(), RTLD_NOW);
+    if (handle == nullptr) throw std::runtime_error(dlerror());
+    library_.reset(handle, dlclose);
+    const Launch cut = launch(spec, schedule);
+    kernel_ = {.workload = "test",
+               .signature = signature_.c_str(),
+               .pass = name(spec.pass).data(),
+               .target = name(spec.target).data(),
+               .schedule = schedule_.c_str(),
+               .outer = spec.view.outer,
+               .group = cut.group,
+               .parts = cut.parts,
+               .function = reinterpret_cast<pooltune_kernel_function *>(dlsym(handle, "kernel"))};
+}
+
+pooltune::Context BuiltKernel::context(int threads) const {
+    pooltune::Context context = make_context(threads, target_);
+    context.add(&table_);
+    return context;
+}
+
+}  // namespace pooltune::internal

@@ -1,0 +1,55 @@
+// Random geometry and random schedules against the reference. POOLTUNE_FIRST_SEED and POOLTUNE_SEEDS widen the run.
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "measure/verify.h"
+#include "schedules/space.h"
+#include "tests/support/random_request.h"
+#include "tests/tuned/built_kernel.h"
+
+namespace pooltune::internal {
+namespace {
+
+int from_environment(const char *variable, int unset) {
+    const char *text = std::getenv(variable);
+    return text == nullptr ? unset : std::stoi(text);
+}
+
+// Families are drawn first, so that small ones are not drowned by large ones.
+Schedule random_schedule(const Space &space, std::mt19937 &random) {
+    std::map<std::pair<Algorithm, Lanes>, std::vector<Schedule>> families;
+    for (const Schedule &schedule : space.all()) {
+        if (schedule.algorithm != Algorithm::General)
+            families[{schedule.algorithm, schedule.lanes}].push_back(schedule);
+    }
+    if (families.empty()) return {};
+    const auto &family = std::next(families.begin(), static_cast<long>(random() % families.size()))->second;
+    return family[random() % family.size()];
+}
+
+class RandomSchedule : public testing::TestWithParam<int> {};
+
+TEST_P(RandomSchedule, MatchesTheReference) {
+    std::mt19937 random(GetParam());
+    Request request;
+    KernelSpec spec;
+    Schedule schedule;
+    while (schedule.algorithm == Algorithm::General) {
+        request = random_request(random());
+        const Pass pass = kernel_pass(request.op, all_passes[random() % all_passes.size()]);
+        spec = {make_view(resolve(request)), pass, std::min(all_targets[random() % all_targets.size()], host_target())};
+        schedule = random_schedule(Space(spec), random);
+    }
+    SCOPED_TRACE(signature(spec.view) + " " + std::string(name(spec.pass)) + " " + std::string(name(spec.target)) +
+                 " " + to_string(schedule) + "\n" + describe_request(request));
+    const BuiltKernel kernel(request, spec, schedule);
+    EXPECT_EQ(Verifier(request, spec.pass).check(kernel.context(1), kernel.context(3), true), "");
+}
+
+const int first_seed = from_environment("POOLTUNE_FIRST_SEED", 0);
+INSTANTIATE_TEST_SUITE_P(Seeds, RandomSchedule,
+                         testing::Range(first_seed, first_seed + from_environment("POOLTUNE_SEEDS", 120)));
+
+}  // namespace
+}  // namespace pooltune::internal
