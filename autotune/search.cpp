@@ -12,6 +12,7 @@ constexpr Effort glance{3, 0.005};
 constexpr Effort close_look{7, 0.04};
 constexpr double clear_loss = 1.3;  // A schedule this much slower than the leader gets only a glance.
 
+constexpr size_t rescue_trials = 6;
 constexpr size_t max_finalists = 3;  // Besides the default and the general kernel.
 constexpr int final_rounds = 11;
 constexpr double least_gain = 0.02;
@@ -33,7 +34,12 @@ bool beats(const Reading &challenger, const Reading &holder) {
 }  // namespace
 
 Search::Search(const Space &space, Lab &lab, const SearchOptions &options)
-    : space_(space), lab_(lab), budget_(options.budget), batch_(options.batch), essential_{space.default_schedule()} {
+    : space_(space),
+      allowed_(space.all().begin(), space.all().end()),
+      lab_(lab),
+      budget_(options.budget),
+      batch_(options.batch),
+      essential_{space.default_schedule()} {
     if (options.seed && allows(*options.seed)) essential_.push_back(*options.seed);
     essential_.push_back(general);
     for (const Trial &trial : options.earlier) {
@@ -48,12 +54,18 @@ Search::Search(const Space &space, Lab &lab, const SearchOptions &options)
 }
 
 bool Search::allows(const Schedule &schedule) const {
-    return contains(space_.all(), schedule);
+    return allowed_.contains(schedule);
 }
 
 bool Search::has_working_code() const {
     const std::vector<Schedule> working = ranking();
     return std::any_of(working.begin(), working.end(), [](const Schedule &schedule) { return schedule != general; });
+}
+
+// If the default has failed, a few others get their turn whatever the budget.
+bool Search::needs_rescue() const {
+    const Schedule &fallback = space_.default_schedule();
+    return fallback != general && trials_.contains(fallback) && !has_working_code() && trials_.size() < rescue_trials;
 }
 
 // The schedules that work and may win, best first.
@@ -83,22 +95,38 @@ std::vector<Schedule> Search::next_batch(size_t size) const {
     for (const Schedule &schedule : ranking()) {
         if (!full()) offer(space_.neighbours(schedule), false);
     }
-    if (batch.empty()) offer(space_.all(), false);
+    offer(space_.all(), false);
     return batch;
 }
 
-void Search::measure(Trial &trial) {
-    lab_.verify(trial.schedule);
+void Search::time_beside_leader(Trial &trial) {
     const std::vector<Schedule> ranked = ranking();
     if (ranked.empty()) {
         trial.score = trial.seconds = lab_.time({trial.schedule}, glance)[0].seconds;
         return;
     }
-    const std::vector<Schedule> pair{trial.schedule, ranked.front()};
-    std::vector<Reading> readings = lab_.time(pair, glance);
-    if (readings[0].seconds < clear_loss * readings[1].seconds) readings = lab_.time(pair, close_look);
-    trial.seconds = readings[0].seconds;
-    trial.score = trials_.at(ranked.front()).score * readings[0].seconds / readings[1].seconds;
+    const auto ratio = [&](Effort effort) {
+        const std::vector<Reading> readings = lab_.time({trial.schedule, ranked.front()}, effort);
+        trial.seconds = readings[0].seconds;
+        return readings[0].seconds / readings[1].seconds;
+    };
+    double relative = ratio(glance);
+    if (relative < clear_loss) relative = ratio(close_look);
+    // Later scores build on the leader's, so a lucky reading would push every earlier trial down the ranking.
+    if (relative < 1) relative = std::max(relative, ratio(close_look));
+    trial.score = trials_.at(ranked.front()).score * relative;
+}
+
+void Search::measure(Trial &trial) {
+    lab_.verify(trial.schedule);
+    for (;;) {
+        try {
+            return time_beside_leader(trial);
+        } catch (const CandidateFault &) {
+            const std::vector<Schedule> ranked = ranking();
+            if (ranked.empty() || !drop_if_faulty(ranked.front())) throw;
+        }
+    }
 }
 
 void Search::try_batch(const std::vector<Schedule> &batch) {
@@ -120,14 +148,14 @@ void Search::try_batch(const std::vector<Schedule> &batch) {
     }
 }
 
-// A fault in a joint timing does not say whose it was, so each finalist runs alone.
-void Search::drop_faulty(const std::vector<Schedule> &finalists) {
-    for (const Schedule &schedule : finalists) {
-        try {
-            lab_.time({schedule}, close_look);
-        } catch (const CandidateFault &fault) {
-            lab_.record(trials_.at(schedule) = {schedule, fault.outcome, fault.detail});
-        }
+// A fault in a joint timing does not say whose it was, so a suspect runs alone.
+bool Search::drop_if_faulty(const Schedule &suspect) {
+    try {
+        lab_.time({suspect}, close_look);
+        return false;
+    } catch (const CandidateFault &fault) {
+        lab_.record(trials_.at(suspect) = {suspect, fault.outcome, fault.detail});
+        return true;
     }
 }
 
@@ -146,7 +174,7 @@ std::optional<Winner> Search::decide() {
     try {
         readings = lab_.time(finalists, {final_rounds, final_seconds(budget_)});
     } catch (const CandidateFault &) {
-        drop_faulty(finalists);
+        for (const Schedule &finalist : finalists) drop_if_faulty(finalist);
         throw;
     }
 
@@ -165,11 +193,7 @@ std::optional<Winner> Search::run() {
     for (double last_cost = 0;;) {
         // Stopping when half of another batch would not fit keeps to the budget on average.
         const bool time_left = spent_ + last_cost / 2 < allowance;
-        const auto untried = [&](const Schedule &start) { return !trials_.contains(start); };
-        // If the default failed, the other starts get their turn whatever the budget.
-        const bool rescue = !untried(space_.default_schedule()) && space_.default_schedule() != general &&
-                            !has_working_code() && std::any_of(space_.starts().begin(), space_.starts().end(), untried);
-        const std::vector<Schedule> batch = next_batch(time_left || rescue ? batch_ : 0);
+        const std::vector<Schedule> batch = next_batch(time_left || needs_rescue() ? batch_ : 0);
         if (batch.empty()) break;
         const double before = spent_;
         try_batch(batch);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 
 #include "autotune/trial.h"
 #include "schedules/space.h"
@@ -58,14 +59,17 @@ public:
 private:
     bool allows(const Schedule &schedule) const;
     bool has_working_code() const;
+    bool needs_rescue() const;
     std::vector<Schedule> ranking() const;
     std::vector<Schedule> next_batch(size_t size) const;
     void try_batch(const std::vector<Schedule> &batch);
+    void time_beside_leader(Trial &trial);
     void measure(Trial &trial);
-    void drop_faulty(const std::vector<Schedule> &finalists);
+    bool drop_if_faulty(const Schedule &suspect);
     std::optional<Winner> decide();
 
     const Space &space_;
+    std::set<Schedule> allowed_;
     Lab &lab_;
     double budget_, spent_ = 0;
     size_t batch_;

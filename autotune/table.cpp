@@ -5,11 +5,20 @@
 #include <algorithm>
 
 namespace pooltune::internal {
+namespace {
+
+// The cells that fmt takes `text` to fill, found from the padding that it adds.
+size_t display_width(const std::string &text) {
+    const size_t field = 2 * text.size();
+    return field - (fmt::formatted_size("{:<{}}", text, field) - text.size());
+}
+
+}  // namespace
 
 std::string format_table(const std::vector<Row> &rows, std::string_view alignment) {
     std::vector<size_t> widths(alignment.size());
     for (const Row &row : rows) {
-        for (size_t i = 0; i < row.size(); i++) widths[i] = std::max(widths[i], row[i].size());
+        for (size_t i = 0; i < row.size(); i++) widths[i] = std::max(widths[i], display_width(row[i]));
     }
     std::string text;
     for (const Row &row : rows) {

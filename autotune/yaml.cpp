@@ -103,7 +103,7 @@ bool Yaml::boolean() const {
 }
 
 size_t Yaml::one_of(const Words &choices, const Words &unsupported) const {
-    const auto found = std::find(choices.begin(), choices.end(), text());
+    const auto found = std::find(choices.begin(), choices.end(), scalar);
     if (found != choices.end()) return found - choices.begin();
     const std::string wanted = concat(choices.size() > 1 ? "one of " : "", join(choices, ", "));
     if (contains(unsupported, scalar)) refuse(concat("that is not supported in this release: use ", wanted));

@@ -145,9 +145,14 @@ std::string explain(const YAML::Exception &error, const std::string &text) {
     std::istringstream lines(text);
     std::string line;
     for (int i = 0; i <= error.mark.line; i++) std::getline(lines, line);
-    const bool tab = line.find('\t') < line.find_first_not_of(" \t");
-    return concat("this is not valid YAML: ", tab ? "indent with spaces, not tabs" : printable(error.msg),
-                  line.empty() ? "" : concat(", at: ", excerpt(line)));
+    std::string cause = printable(error.msg);
+    if (error.msg == YAML::ErrorMsg::MAP_VALUE) {
+        cause = "check the indentation, and that a plain space follows the colon here and on the line before";
+    }
+    if (line.find('\t') < line.find_first_not_of(" \t")) cause = "indent with spaces, not tabs";
+    if (line.ends_with('\r')) line.pop_back();
+    if (line.find('\r') != std::string::npos) cause = "end lines with LF or CRLF, not CR alone";
+    return concat("this is not valid YAML: ", cause, line.empty() ? "" : concat(", at: ", excerpt(line)));
 }
 
 }  // namespace

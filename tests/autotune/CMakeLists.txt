@@ -1,0 +1,15 @@
+pooltune_add_tests(autotune_tests
+    SOURCES command_test.cpp config_test.cpp faults_test.cpp results_test.cpp search_test.cpp
+    LIBRARIES pooltune_autotune)
+add_dependencies(autotune_tests pooltune_command)
+target_compile_definitions(autotune_tests PRIVATE
+    POOLTUNE_COMMAND="$<TARGET_FILE:pooltune_command>"
+    POOLTUNE_COMPILE="$<TARGET_FILE:pooltune_compile>"
+    POOLTUNE_WORKER="$<TARGET_FILE:pooltune_worker>"
+    POOLTUNE_CC="${CMAKE_C_COMPILER}"
+    POOLTUNE_CXX="${CMAKE_CXX_COMPILER}"
+    POOLTUNE_ROOT="${PROJECT_SOURCE_DIR}"
+    POOLTUNE_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}")
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+    set_target_properties(autotune_tests PROPERTIES UNITY_BUILD ON)
+endif()

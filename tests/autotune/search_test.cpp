@@ -1,0 +1,199 @@
+#include "autotune/search.h"
+
+#include <set>
+
+#include "autotune/interrupt.h"
+#include "autotune/kernel_task.h"
+#include "tests/autotune/support.h"
+
+namespace pooltune::internal {
+namespace {
+
+// Replays a table of timings. Its clock moves only when a batch compiles, by one second.
+class RecordedLab final : public Lab {
+public:
+    std::map<Schedule, double> seconds;        // Any other schedule takes `usual`.
+    std::map<Schedule, double> final_seconds;  // Overrides those when more than two are timed together.
+    std::map<Schedule, int> lucky_readings;    // So many of its first readings are ten times too good.
+    std::map<Schedule, Outcome> faults;
+    std::set<Schedule> late_crashes;  // They pass their trial, and crash ever after.
+    double usual = 2, error = 0, slowdown_per_second = 0;
+    size_t interrupt_after = SIZE_MAX;
+
+    std::vector<Trial> log;
+    std::vector<std::pair<std::vector<Schedule>, Effort>> timings;
+
+    void compile(const std::vector<Schedule> &schedules) override {
+        const size_t before = compiled_.size();
+        compiled_.insert(schedules.begin(), schedules.end());
+        if (compiled_.size() > before) now_ += 1;
+    }
+    void verify(const Schedule &schedule) override {
+        if (log.size() == interrupt_after) throw Interrupted{};
+        if (faults.contains(schedule)) throw CandidateFault{faults.at(schedule), "as recorded"};
+    }
+    std::vector<Reading> time(const std::vector<Schedule> &schedules, Effort effort) override {
+        timings.emplace_back(schedules, effort);
+        std::vector<Reading> readings;
+        for (const Schedule &s : schedules) {
+            EXPECT_FALSE(faults.contains(s)) << "timed without passing verification: " << to_string(s);
+            if (late_crashes.contains(s) && tried(s) > 0) throw CandidateFault{Outcome::Crashed, "late"};
+            double value = seconds.contains(s) ? seconds.at(s) : usual;
+            if (schedules.size() > 2 && final_seconds.contains(s)) value = final_seconds.at(s);
+            if (lucky_readings[s]-- > 0) value /= 10;
+            readings.push_back({value * (1 + slowdown_per_second * now_), error});
+        }
+        return readings;
+    }
+    void record(const Trial &trial) override { log.push_back(trial); }
+    double clock() override { return now_; }
+
+    size_t tried(const Schedule &schedule) const {
+        return std::count_if(log.begin(), log.end(), [&](const Trial &trial) { return trial.schedule == schedule; });
+    }
+
+private:
+    std::set<Schedule> compiled_;
+    double now_ = 0;
+};
+
+class SearchTest : public testing::Test {
+protected:
+    SearchTest() {
+        lab.seconds[fallback] = 1;
+        lab.seconds[Schedule{}] = 4;
+    }
+
+    Winner search(const SearchOptions &options) { return Search(space, lab, options).run().value(); }
+
+    const KernelTask task{
+        config_from("workloads: {name: a, op: max, shape: [1, 64, 8], kernel: 2, stride: 2, layout: channels_last}")
+            .workloads[0],
+        Pass::Forward, Target::X86_64_V3};
+    const Space space = task.space();
+    const Schedule fallback = space.default_schedule();
+    const Schedule near = space.neighbours(fallback).at(0);
+    RecordedLab lab;
+};
+
+TEST_F(SearchTest, TriesTheDefaultEvenWithNoBudget) {
+    const Winner winner = search({.budget = 0, .batch = 8});
+    ASSERT_EQ(lab.log.size(), 2);
+    EXPECT_EQ(lab.log[0].schedule, fallback);
+    EXPECT_EQ(winner.schedule, fallback);
+    EXPECT_EQ(winner.seconds, 1);
+    EXPECT_EQ(winner.general_seconds, 4);
+}
+
+TEST_F(SearchTest, CountsCompilingAgainstTheBudget) {
+    search({.budget = 4, .batch = 2});
+    EXPECT_EQ(lab.clock(), 4);
+    EXPECT_EQ(lab.log.size(), 4 * 2 + 1);
+}
+
+TEST_F(SearchTest, TriesEverythingOnceIfTheBudgetAllows) {
+    lab.seconds[space.all()[space.all().size() / 2]] = 0.5;
+    EXPECT_EQ(search({.budget = 1e6, .batch = 3}).seconds, 0.5);
+    for (const Schedule &schedule : space.all()) EXPECT_EQ(lab.tried(schedule), 1) << to_string(schedule);
+}
+
+TEST_F(SearchTest, MovesOnFromTheBestEvenAsTheMachineSlowsDown) {
+    lab.slowdown_per_second = 1;
+    lab.seconds[near] = 0.8;
+    EXPECT_EQ(search({.budget = 8}).schedule, near);
+    const auto found =
+        std::find_if(lab.log.begin(), lab.log.end(), [&](auto &trial) { return trial.schedule == near; });
+    ASSERT_LT(found + 1, lab.log.end());
+    EXPECT_NEAR(found->score / lab.log[0].score, 0.8, 1e-9);
+    EXPECT_THAT(space.neighbours(near), testing::Contains(found[1].schedule));
+}
+
+TEST_F(SearchTest, GivesClearLosersOnlyAGlance) {
+    const Schedule loser = space.neighbours(fallback).at(1);
+    lab.seconds[near] = 1.1;
+    search({.budget = 8});
+    const auto looks = [&](const Schedule &schedule) {
+        return std::count_if(lab.timings.begin(), lab.timings.end(), [&](auto &t) { return t.first[0] == schedule; });
+    };
+    EXPECT_EQ(looks(loser), 1);
+    EXPECT_EQ(looks(near), 2);
+}
+
+TEST_F(SearchTest, TakesNoLeaderOnLuck) {
+    lab.lucky_readings[near] = 2;
+    search({.budget = 0, .seed = near});
+    EXPECT_EQ(lab.log.at(1).score, 2);
+}
+
+TEST_F(SearchTest, DecidesOnAFreshTimingBesideTheDefaultAndTheGeneralKernel) {
+    lab.seconds[near] = 0.5;
+    lab.final_seconds[near] = 1.2;
+    EXPECT_EQ(search({.budget = 8}).schedule, fallback);
+    EXPECT_THAT(lab.timings.back().first, testing::IsSupersetOf({near, fallback, Schedule{}}));
+}
+
+TEST_F(SearchTest, ReplacesTheDefaultOnlyForAGainAboveTheNoise) {
+    lab.seconds[near] = 0.99;
+    EXPECT_EQ(search({.budget = 8}).schedule, fallback);
+    lab.seconds[near] = 0.9;
+    EXPECT_EQ(search({.budget = 8, .seed = near}).schedule, near);
+    lab.error = 0.05;
+    EXPECT_EQ(search({.budget = 8, .seed = near}).schedule, fallback);
+}
+
+TEST_F(SearchTest, LetsTheGeneralKernelWinUnlessPinsExcludeIt) {
+    lab.seconds[Schedule{}] = 0.1;
+    EXPECT_EQ(search({}).schedule, Schedule{});
+    const Space pinned(task.spec, {{"algorithm", {std::string(name(fallback.algorithm))}}});
+    EXPECT_EQ(Search(pinned, lab, {}).run().value().schedule, fallback);
+}
+
+TEST_F(SearchTest, LooksPastAFailedDefaultEvenWithNoBudget) {
+    lab.faults[fallback] = Outcome::Wrong;
+    const Winner winner = search({.budget = 0});
+    EXPECT_EQ(winner.seconds, 2);
+    EXPECT_EQ(winner.default_seconds, 0);
+    EXPECT_EQ(lab.log[0].outcome, Outcome::Wrong);
+}
+
+TEST_F(SearchTest, HasNoWinnerIfNothingBuilds) {
+    for (const Schedule &schedule : space.all()) lab.faults[schedule] = Outcome::NotBuilt;
+    lab.faults.erase(Schedule{});
+    EXPECT_FALSE(Search(space, lab, {.budget = 3}).run());
+    EXPECT_LT(lab.log.size(), space.all().size());
+}
+
+TEST_F(SearchTest, DropsALeaderThatCrashesLaterAndBlamesNoOther) {
+    lab.seconds[near] = 0.5;
+    lab.late_crashes = {near};
+    EXPECT_EQ(search({.budget = 8}).schedule, fallback);
+    for (const Trial &trial : lab.log) EXPECT_TRUE(trial.outcome == Outcome::Ok || trial.schedule == near);
+    EXPECT_EQ(lab.tried(near), 2);
+}
+
+TEST_F(SearchTest, ResumesWithTheRestOfTheBudgetAndRepeatsNothing) {
+    lab.seconds[near] = 0.5;
+    lab.interrupt_after = 3;
+    Search first(space, lab, {.budget = 8, .seed = near});
+    EXPECT_FALSE(first.best_so_far());
+    EXPECT_THROW(first.run(), Interrupted);
+    EXPECT_EQ(first.best_so_far(), near);
+
+    lab.interrupt_after = SIZE_MAX;
+    EXPECT_EQ(search({.budget = 8, .earlier = lab.log}).schedule, near);
+    double cost = 0;
+    for (const Trial &trial : lab.log) {
+        EXPECT_EQ(lab.tried(trial.schedule), 1);
+        cost += trial.cost;
+    }
+    EXPECT_NEAR(cost, 7, 1e-9);
+}
+
+TEST_F(SearchTest, RetriesEarlierFailuresButNotWrongResults) {
+    search({.budget = 1e6, .earlier = {{fallback, Outcome::TimedOut}, {near, Outcome::Wrong}}});
+    EXPECT_EQ(lab.tried(fallback), 1);
+    EXPECT_EQ(lab.tried(near), 0);
+}
+
+}  // namespace
+}  // namespace pooltune::internal
