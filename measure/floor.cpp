@@ -150,8 +150,7 @@ std::vector<TimedCall> floor_candidates(TimingTensors &tensors, int threads) {
 
 TimedCall streaming_floor(TimingTensors &tensors, int threads) {
     const std::vector<TimedCall> candidates = floor_candidates(tensors, threads);
-    const std::vector<RoundSummary> times = time_interleaved(candidates, {.min_rounds = 3});
-    return candidates[std::ranges::min_element(times, {}, &RoundSummary::median) - times.begin()];
+    return candidates[fastest_call(candidates)];
 }
 
 }  // namespace pooltune::internal

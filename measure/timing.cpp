@@ -9,26 +9,37 @@ namespace {
 
 // Each context's helpers spin for 200 us after a call. Until they sleep, they hold the cores that the next one needs.
 constexpr double pause_seconds = 250e-6;
-// Wakes this call's own helpers and leaves the caches as its own calls do.
-constexpr double warm_up_seconds = 400e-6;
+// Gives this call's own helpers time to arrive, and leaves the caches as its own calls do.
+constexpr double warm_up_seconds = 300e-6;
 // Shorter than a scheduler tick, so that most batches are undisturbed even on a busy machine.
 constexpr double batch_seconds = 600e-6;
+// One call this long is warm-up enough.
+constexpr double long_call_seconds = 2e-3;
+
+// Returns how many calls fill a batch. They are counted in advance, since reading the clock takes as long as a tiny
+// one.
+int64_t warm_up(const TimedCall &call, const SecondsClock &now) {
+    const double asleep = now();
+    call.run();  // This one pays for waking threads.
+    const double awake = now();
+    if (awake - asleep > long_call_seconds) return 1;
+    double calls = 0;
+    double elapsed = 0;
+    while (elapsed < warm_up_seconds) {
+        call.run();
+        calls++;
+        elapsed = now() - awake;
+    }
+    return std::max<int64_t>(std::llround(calls * batch_seconds / elapsed), 1);
+}
 
 double time_batch(const TimedCall &call, const SecondsClock &now) {
     for (const double paused = now(); now() - paused < pause_seconds;) {
     }
-    const double woken = now();
-    double start = 0;
-    double warm_ups = 0;
-    do {
-        call.run();
-        warm_ups++;
-        start = now();
-    } while (start - woken < warm_up_seconds);
-    // Counted in advance, since reading the clock takes as long as a tiny call.
-    const int64_t count = std::max<int64_t>(std::llround(warm_ups * batch_seconds / (start - woken)), 1);
-    for (int64_t i = 0; i < count; i++) call.run();
-    const double seconds = (now() - start) / static_cast<double>(count);
+    const int64_t calls = warm_up(call, now);
+    const double start = now();
+    for (int64_t i = 0; i < calls; i++) call.run();
+    const double seconds = (now() - start) / static_cast<double>(calls);
     if (call.rest) call.rest();
     return seconds;
 }
@@ -54,6 +65,12 @@ std::vector<RoundSummary> time_interleaved(std::span<const TimedCall> calls, con
     std::vector<RoundSummary> summaries(calls.size());
     std::ranges::transform(seconds, summaries.begin(), summarise_rounds);
     return summaries;
+}
+
+size_t fastest_call(std::span<const TimedCall> calls) {
+    if (calls.size() == 1) return 0;
+    const std::vector<RoundSummary> times = time_interleaved(calls, {.min_rounds = 3, .seconds = 0.05});
+    return std::ranges::min_element(times, {}, &RoundSummary::median) - times.begin();
 }
 
 }  // namespace pooltune::internal

@@ -28,4 +28,7 @@ double steady_seconds();
 std::vector<RoundSummary> time_interleaved(std::span<const TimedCall> calls, const TimingEffort &effort,
                                            const SecondsClock &now = steady_seconds);
 
+// The winner of a short trial.
+size_t fastest_call(std::span<const TimedCall> calls);
+
 }  // namespace pooltune::internal
