@@ -1,0 +1,25 @@
+# Fails unless LIBRARY exports exactly the functions in HEADER, and needs only the C and C++ system libraries.
+cmake_minimum_required(VERSION 3.25)
+
+execute_process(COMMAND ${NM} --dynamic --defined-only --format=posix ${LIBRARY}
+    OUTPUT_VARIABLE symbols COMMAND_ERROR_IS_FATAL ANY)
+string(REGEX REPLACE " [^\n]*" "" symbols "${symbols}")
+string(REGEX MATCHALL "[^\n]+" exported "${symbols}")
+file(STRINGS ${HEADER} declared REGEX "^POOLTUNE_API ")
+string(REGEX MATCHALL "pooltune_[a-z_]+\\(" declared "${declared}")
+string(REPLACE "(" "" declared "${declared}")
+list(SORT exported)
+list(SORT declared)
+if(NOT exported OR NOT exported STREQUAL declared)
+    message(FATAL_ERROR "The library exports\n  ${exported}\nbut the header declares\n  ${declared}")
+endif()
+
+execute_process(COMMAND ${READELF} --dynamic ${LIBRARY} OUTPUT_VARIABLE dynamic COMMAND_ERROR_IS_FATAL ANY)
+string(REGEX MATCHALL "\\(NEEDED\\)[^\n]*" needed "${dynamic}")
+if(NOT needed MATCHES "libc\\.so")
+    message(FATAL_ERROR "Cannot read the library's dependencies from:\n${dynamic}")
+endif()
+list(FILTER needed EXCLUDE REGEX "(lib(c|m|dl|pthread|gcc_s|stdc\\+\\+|[a-z]+san)|ld-linux.*)\\.so")
+if(needed)
+    message(FATAL_ERROR "The runtime must not depend on ${needed}")
+endif()
