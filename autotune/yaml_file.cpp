@@ -5,6 +5,7 @@
 #include <yaml-cpp/exceptions.h>
 #include <yaml-cpp/parser.h>
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 #include <fstream>
@@ -158,6 +159,13 @@ std::string explain(const YAML::Exception &error, const std::string &text) {
 }  // namespace
 
 Yaml parse_yaml(const std::string &text, const std::string &file_name) {
+    // The parser can hold a whole bracketed value, at 250 bytes a token, before the builder sees any of it.
+    const size_t marks =
+        std::count_if(text.begin(), text.end(), [](char c) { return c == '[' || c == '{' || c == ','; });
+    if (marks > max_yaml_values) {
+        throw BadInput(
+            concat(printable(file_name), ": the file has more than ", max_yaml_values, " brackets and commas"));
+    }
     std::istringstream stream(text);
     TreeBuilder builder(file_name);
     try {

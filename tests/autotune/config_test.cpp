@@ -155,6 +155,7 @@ TEST(Config, SaysWhatIsNotSupported) {
 
 TEST(Config, RefusesWhatIsPastItsLimits) {
     EXPECT_THAT(config_mistake("a: " + std::string(10000, '[')), HasSubstr("nested more than 16 deep"));
+    EXPECT_THAT(config_mistake(std::string(max_yaml_values + 1, '[')), HasSubstr("brackets and commas"));
     EXPECT_THAT(config_mistake("a: &a [*a]"), HasSubstr("inside its own anchor"));
     std::string bomb = "a0: &a0 " + std::string(64000, 'x') + "\n";
     for (int i = 1; i < 10; i++) {
