@@ -8,9 +8,16 @@ namespace {
 
 using Halide::Expr;
 
+// Halide::is_nan would walk its argument as a tree to make it strict, in time exponential in a chain of joins. The
+// target makes everything strict anyway.
+Expr is_unordered(const Expr &value) {
+    using Halide::Internal::Call;
+    return Call::make(Halide::Bool(), "is_nan_f32", {value}, Call::PureExtern);
+}
+
 // Whether `later` takes over from `earlier`: it is greater, or it is the first NaN. LLVM makes two compares of this.
 Expr beats(const Expr &later, const Expr &earlier) {
-    return !Halide::is_nan(earlier) && !(later < earlier || later == earlier);
+    return !is_unordered(earlier) && !(later < earlier || later == earlier);
 }
 
 Partial choose(const Expr &take_second, const Partial &first, const Partial &second) {
@@ -20,10 +27,10 @@ Partial choose(const Expr &take_second, const Partial &first, const Partial &sec
 // A strict max(a, b) is b if either is NaN, so the last tap needs no test, and one compare tests two of the others.
 Expr max_keeping_nan(const std::vector<Partial> &taps) {
     Expr largest = taps[0].value;
-    Expr any_nan = Halide::is_nan(largest);
+    Expr any_nan = is_unordered(largest);
     for (size_t i = 1; i < taps.size(); i++) {
         largest = max(largest, taps[i].value);
-        if (i + 1 < taps.size()) any_nan = any_nan || Halide::is_nan(taps[i].value);
+        if (i + 1 < taps.size()) any_nan = any_nan || is_unordered(taps[i].value);
     }
     return select(any_nan, Halide::reinterpret<float>(Expr(-1)), largest);  // All ones: without masks, this is an OR.
 }
