@@ -96,7 +96,11 @@ std::string Registry::explain_miss(const std::string &signature, Pass pass, Targ
                       nearest->second.front().kernel->workload, "', ", nearest->first);
     }
     for (const Entry &entry : found->second) {
-        if (entry.pass != pass || entry.target <= limit) continue;
+        if (entry.pass != pass || entry.target > limit) continue;
+        return concat("'", entry.kernel->workload, "' was added after this plan was made");
+    }
+    for (const Entry &entry : found->second) {
+        if (entry.pass != pass) continue;
         return concat("'", entry.kernel->workload, "' needs ", name(entry.target), " but this context runs ", name(limit));
     }
     return concat("'", found->second.front().kernel->workload, "' was not tuned for ", name(pass));

@@ -116,6 +116,7 @@ TEST(Loading, AffectsLaterPlansAndLastsAsLongAsThey) {
     const Plan after = context->plan(marked());
     context.reset();
     EXPECT_EQ(marker_of(before), -1);
+    EXPECT_THAT(before.explain(), HasSubstr("'marker' was added after this plan was made"));
     EXPECT_EQ(marker_of(after), 7);
 }
 
