@@ -2,6 +2,7 @@
 # Sourced by the other scripts. It moves to the root of the checkout, and gives them:
 #
 #   install_packages PACKAGE...   installs those of Debian's packages that are missing
+#   find_onednn                   sets dnnl_ROOT for the benchmarks, installing oneDNN if it can, or fails
 #   configure [CMAKE_OPTION...]   installs what pooltune itself needs, then configures build/
 #   build [TARGET...]             builds those targets, or everything, in build/
 
@@ -54,6 +55,21 @@ install_halide() (
     rm -rf .deps/halide
     mv .deps/halide.partial .deps/halide
 )
+
+# A conda environment cannot be renamed into place, so a stamp marks it as whole.
+find_onednn() {
+    [[ -z ${dnnl_ROOT:-} ]] || return 0
+    local prefix=$PWD/.deps/onednn
+    if [[ ! -e $prefix/installed ]]; then
+        command -v micromamba >/dev/null || return 1
+        say "Installing oneDNN into .deps/onednn"
+        rm -rf "$prefix"
+        micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge 'onednn=3.*=omp*' ||
+            return 1
+        touch "$prefix/installed"
+    fi
+    export dnnl_ROOT=$prefix
+}
 
 configure() {
     install_packages g++ cmake ninja-build libyaml-cpp-dev libcli11-dev libfmt-dev nlohmann-json3-dev
