@@ -5,6 +5,7 @@ find_package(pooltune REQUIRED)
 
 add_library(layers STATIC layers.cpp)
 target_compile_features(layers PUBLIC cxx_std_20)
+target_compile_options(layers PRIVATE -O2)  # In any build type, to be fair to the plain loops that it times.
 target_link_libraries(layers PUBLIC pooltune::runtime)
 
 # Tunes while this project builds, and links the winners in.
