@@ -1,5 +1,5 @@
-// Pooling over [items, depth, height, width, lanes], vectorised along lanes. Windows are tables, so rank, stride,
-// dilation, padding and direction are all data, and there is no code for borders.
+// Pooling of a box of results whose windows are alike, vectorised along lanes. The window is data and the box is just
+// strides, so there is no code for rank, stride, dilation, borders or direction.
 #include "generators/general/generators.h"
 #include "generators/reducer.h"
 
@@ -8,16 +8,27 @@ namespace {
 
 using namespace Halide;
 
+// Lanes, copies, and four plain loops.
+constexpr int result_dimensions = 6;
+
 class Gather : public Generator<Gather> {
 public:
     Variant variant;
+    Shape shape;
 
-    Input<Buffer<float, 5>> source{"source"};
-    Input<Buffer<void, 5>> positions{"positions"};     // Laid out as `source` is.
-    Input<Buffer<int32_t, 2>[3]> taps { "taps" };      // Taps for each result.
-    Input<Buffer<float, 1>[3]> weights { "weights" };  // For each result of a Sum, or each source of a Share.
-    Input<Buffer<int32_t, 1>> steps{"steps"};          // A Step for each axis.
-    Output<Func> result{"result", 5};                  // Values, and positions if the routine finds them.
+    template <class T>
+    using PerAxis = Input<T[3]>;
+
+    // The result's dimensions lead to each window's first tap, and three more lead on to its others.
+    Input<Buffer<float, result_dimensions + 3>> source{"source"};
+    Input<Buffer<void, result_dimensions + 3>> positions{"positions"};  // Laid out as `source` is.
+    Input<Buffer<int32_t, 2>> list{"list"};  // ListedTaps. Without lists_taps(), just the first.
+    // The window, for gathers that do not list taps. Weights are those of each cell that a Share reads.
+    PerAxis<Buffer<float, 1>> weights{"weights"};
+    PerAxis<int32_t> counts{"counts"};
+    PerAxis<int32_t> cell_steps{"cell_steps"};
+    PerAxis<int32_t> position_steps{"position_steps"};
+    Output<Func> result{"result", result_dimensions};  // Values, and positions if the routine finds them.
 
     void configure() {
         positions.set_type(position_type());
@@ -26,48 +37,42 @@ public:
     }
 
     void generate() {
-        const std::vector<Expr> here{lane_, cell_[0], cell_[1], cell_[2], item_};
-        tap_ = RDom(0, INT32_MAX, 0, INT32_MAX, 0, INT32_MAX, "tap");
-        for (int axis = 0; axis < 3; axis++) tap_.where(tap_[axis] < taps[axis](1, cell_[axis]));
-
-        if (reducer() == Reducer::Sum) {
-            // A gradient's cell may have no taps at all.
-            joined_(here) = cast(sum_type(), identity(Reducer::Sum));
-        } else {
-            joined_(here) = read({0, 0, 0}).tuple();
-            tap_.where(tap_.x >= select(tap_.y + tap_.z == 0, 1, 0));
-        }
-        const Partial before = joined_(here);
+        // A sum starts from nothing, since a gradient's cell may have no taps at all.
+        const bool sums = reducer() == Reducer::Sum;
+        joined_(at_) = sums ? Tuple(cast(sum_type(), identity(Reducer::Sum))) : read({0, 0, 0}).tuple();
+        const int skipped = sums ? 0 : 1;
+        tap_ = lists_taps(variant) ? RDom(skipped, list.dim(1).extent() - skipped, 0, 1, 0, 1, "tap")
+                                   : RDom(0, counts[0], 0, counts[1], 0, counts[2], "tap");
+        const Partial before = joined_(at_);
         const Partial next = read({tap_.x, tap_.y, tap_.z});
         // Max has no order, and its NaN test stays off the loop's critical path if the new tap comes first.
-        joined_(here) = (is(Routine::ArgmaxUnordered) ? join_unordered(reducer(), before, next)
-                         : is(Routine::Max)           ? join(reducer(), {next, before})
-                                                      : join(reducer(), {before, next}))
-                            .tuple();
+        joined_(at_) = (is(Routine::ArgmaxUnordered) ? join_unordered(reducer(), before, next)
+                        : reducer() == Reducer::Max  ? join(reducer(), {next, before})
+                                                     : join(reducer(), {before, next}))
+                           .tuple();
 
-        Partial total = joined_(here);
-        if (is(Routine::Sum) || is(Routine::PreciseSum)) total.value *= weight({cell_[0], cell_[1], cell_[2]});
+        Partial total = joined_(at_);
+        if (is(Routine::Sum) || is(Routine::PreciseSum)) total.value *= listed_weight(0);
         total.value = cast<float>(total.value);
         if (total.position.defined()) total.position = cast(position_type(), total.position);
-        result(lane_, cell_[0], cell_[1], cell_[2], item_) = total.tuple();
+        result(at_) = total.tuple();
     }
 
     void schedule() {
         Func out = result;
         constrain_buffers(out);
-        const Var block("block"), within("within");
-        const Expr lanes = out.output_buffers()[0].dim(0).extent();
-        const int vector = natural_vector_size<float>();
-        // Wide blocks share the loops' overhead, but the last block overlaps the one before and repeats its work.
-        for (const int width : block_widths()) {
-            const Expr repeated = (width - lanes % width) % width;
-            out.specialize(lanes >= width && repeated < max(lanes / 4, vector))
-                .split(lane_, block, within, width, TailStrategy::ShiftInwards)
-                .vectorize(within);
+        const Var &lane = at_[0];
+        const Var &copy = at_[1];
+        const Var block("block"), group("group"), vector("vector");
+        out.tile(lane, copy, block, group, lane, copy, shape.lanes, shape.copies, TailStrategy::ShiftInwards);
+        out.never_partition_all();
+        joined_.compute_at(out, block).store_in(MemoryType::Register);
+        joined_.update().reorder(lane, copy, tap_.x, tap_.y, tap_.z);
+        // LLVM packs and unpacks the masks of anything wider than a register, so vectors are native and unrolled.
+        const int width = std::min(shape.lanes, natural_vector_size<float>());
+        for (Halide::Stage stage : {Halide::Stage(out), Halide::Stage(joined_), joined_.update()}) {
+            stage.split(lane, vector, lane, width).vectorize(lane).unroll(vector).unroll(copy);
         }
-        out.split(lane_, block, within, 1);
-        joined_.compute_at(out, block).store_in(MemoryType::Register).vectorize(lane_);
-        joined_.update().reorder(lane_, tap_.x, tap_.y, tap_.z).vectorize(lane_);
     }
 
 private:
@@ -77,65 +82,65 @@ private:
     Type sum_type() const { return Float(is(Routine::PreciseSum) || is(Routine::PreciseShare) ? 64 : 32); }
 
     Reducer reducer() const {
-        if (is(Routine::Max)) return Reducer::Max;
+        if (is(Routine::Max) || is(Routine::LongMax)) return Reducer::Max;
         return is(Routine::Argmax) || adds_to_positions() ? Reducer::Argmax : Reducer::Sum;
     }
 
-    Expr weight(const std::array<Expr, 3> &at) { return weights[0](at[0]) * (weights[1](at[1]) * weights[2](at[2])); }
+    Expr listed(size_t field, const Expr &tap) { return list(static_cast<int>(field / sizeof(int32_t)), tap); }
+    Expr listed_weight(const Expr &tap) { return reinterpret<float>(listed(offsetof(ListedTap, weight), tap)); }
 
     Partial read(const std::array<Expr, 3> &tap) {
-        std::array<Expr, 3> cell;
-        Expr position = 0;
-        for (int axis = 2; axis >= 0; axis--) {
-            cell[axis] = unsafe_promise_clamped(taps[axis](0, cell_[axis]) + tap[axis] * steps(2 * axis), 0,
-                                                source.dim(axis + 1).max());
-            position += taps[axis](2, cell_[axis]) + tap[axis] * steps(2 * axis + 1);
+        std::array<Expr, 3> cell{listed(offsetof(ListedTap, near), tap[0]), listed(offsetof(ListedTap, far), tap[0]),
+                                 0};
+        Expr position = listed(offsetof(ListedTap, position), lists_taps(variant) ? tap[0] : 0);
+        Expr weight = lists_taps(variant) ? listed_weight(tap[0]) : 1.0f;
+        std::vector<Expr> at(at_.begin(), at_.end());
+        at[0] *= variant.step;
+        for (int axis = 0; axis < 3; axis++) {
+            if (!lists_taps(variant)) {
+                cell[axis] = tap[axis] * cell_steps[axis];
+                position += tap[axis] * position_steps[axis];
+                weight *= weights[axis](cell[axis]);
+            }
+            at.push_back(unsafe_promise_clamped(cell[axis], 0, INT32_MAX - 1));
         }
-        const std::vector<Expr> at{lane_ * variant.step, cell[0], cell[1], cell[2], item_};
         const Expr value = cast(sum_type(), source(at));
-        if (is(Routine::Share) || is(Routine::PreciseShare)) return value * weight(cell);
+        if (is(Routine::Share) || is(Routine::PreciseShare)) return value * weight;
         if (is(Routine::Route)) return select(positions(at) == cast(position_type(), position), value, 0.0f);
         if (adds_to_positions()) return Partial(value, cast<int32_t>(positions(at))).moved(position);
         return reducer() == Reducer::Argmax ? Partial(value, position) : Partial(value);
     }
 
-    // Each width is another copy of the loops, so the rare variants make do with fewer.
-    std::vector<int> block_widths() const {
-        const int vector = natural_vector_size<float>();
-        const bool rare = variant.bytes > 1 || sum_type() == Float(64);
-        std::vector<int> widths = rare ? std::vector{2 * vector} : std::vector{4 * vector, 3 * vector, 2 * vector};
-        for (int width = vector; width >= 4; width /= rare ? std::max(vector / 4, 2) : 2) widths.push_back(width);
-        return widths;
-    }
-
     void constrain_buffers(Func out) {
         std::vector<OutputImageParam> results = out.output_buffers();
         start_at_zero(results[0]);
-        for (int i = 0; i < 5; i++) {
-            source.dim(i).set_min(0);
-            positions.dim(i).set_min(0);
-            if (i == 0) continue;
-            positions.dim(i).set_stride(source.dim(i).stride());
-            if (results.size() > 1) results[1].dim(i).set_stride(results[0].dim(i).stride());
+        for (int d = 1; d < result_dimensions && results.size() > 1; d++) {
+            results[1].dim(d).set_stride(results[0].dim(d).stride());
         }
-        for (int axis = 0; axis < 3; axis++) {
-            taps[axis].dim(0).set_min(0).dim(1).set_min(0).set_stride(taps_fields);
-            weights[axis].dim(0).set_min(0);
+        for (int d = 0; d < result_dimensions + 3; d++) {
+            Expr stride = d == 0 ? 1 : source.dim(d).stride();
+            if (lists_taps(variant) && d >= result_dimensions) {
+                stride = d == result_dimensions ? 1 : far_stride;
+                source.dim(d).set_stride(stride);
+            }
+            source.dim(d).set_min(0);
+            positions.dim(d).set_min(0).set_stride(stride);
         }
-        steps.dim(0).set_min(0);
+        list.dim(0).set_min(0).dim(1).set_min(0).set_stride(int{sizeof(ListedTap) / sizeof(int32_t)});
+        for (int axis = 0; axis < 3; axis++) weights[axis].dim(0).set_min(0);
     }
 
-    Var lane_{"lane"}, item_{"item"};
-    std::array<Var, 3> cell_{Var("x"), Var("y"), Var("z")};
+    std::vector<Var> at_{Var("lane"), Var("copy"), Var("x"), Var("y"), Var("z"), Var("item")};
     RDom tap_;
     Func joined_{"joined"};
 };
 
 }  // namespace
 
-AnyGenerator make_gather(const GeneratorContext &context, Variant variant) {
+AnyGenerator make_gather(const GeneratorContext &context, Variant variant, Shape shape) {
     auto generator = context.create<Gather>();
     generator->variant = variant;
+    generator->shape = shape;
     return generator;
 }
 

@@ -11,7 +11,7 @@ namespace pooltune::internal::general {
 
 using AnyGenerator = std::unique_ptr<Halide::Internal::AbstractGenerator>;
 
-AnyGenerator make_gather(const Halide::GeneratorContext &context, Variant variant);
+AnyGenerator make_gather(const Halide::GeneratorContext &context, Variant variant, Shape shape);
 AnyGenerator make_row_reduction(const Halide::GeneratorContext &context, Variant variant);
 AnyGenerator make_row_fill(const Halide::GeneratorContext &context);
 AnyGenerator make_transpose(const Halide::GeneratorContext &context, Variant variant);

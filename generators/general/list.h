@@ -4,13 +4,14 @@
 #include <array>
 #include <cstdint>
 
-#include "problem/names.h"
+#include "problem/target.h"
 
 namespace pooltune::internal::general {
 
 enum class Routine {
-    // Gathers. Each result joins the cells that three tables of Taps name, in many lanes at once.
+    // Gathers. Each computes a box of results whose windows are alike, in many lanes at once.
     Max,
+    LongMax,  // For more than max_listed_taps.
     Argmax,
     ArgmaxAgain,      // Of earlier winners, whose positions it adds to.
     ArgmaxUnordered,  // The same, where the winners' taps interleave.
@@ -28,9 +29,10 @@ enum class Routine {
     Transpose,
 };
 
-constexpr std::array<std::string_view, 14> names(Routine) {
-    return {"max",           "argmax", "argmax_again", "argmax_unordered", "sum",     "precise_sum", "share",
-            "precise_share", "route",  "row_max",      "row_argmax",       "row_sum", "row_fill",    "transpose"};
+constexpr std::array<std::string_view, 15> names(Routine) {
+    return {"max",     "long_max",    "argmax",  "argmax_again",  "argmax_unordered",
+            "sum",     "precise_sum", "share",   "precise_share", "route",
+            "row_max", "row_argmax",  "row_sum", "row_fill",      "transpose"};
 }
 
 struct Variant {
@@ -45,7 +47,10 @@ constexpr auto variants = [] {
     using enum Routine;
     return std::to_array<Variant>({
         {Max},
+        {Max, 0, 2},
+        {LongMax},
         {Argmax, 1},
+        {Argmax, 1, 2},
         {Argmax, 2},
         {Argmax, 4},
         {ArgmaxAgain, 1},
@@ -53,6 +58,7 @@ constexpr auto variants = [] {
         {ArgmaxAgain, 4},
         {ArgmaxUnordered, 4},
         {Sum},
+        {Sum, 0, 2},
         {PreciseSum},
         {Share},
         {PreciseShare},
@@ -74,17 +80,49 @@ constexpr auto variants = [] {
     });
 }();
 
-// What one result reads along one axis: `count` cells from `first` on, the first of them at `position`.
-struct Taps {
-    int32_t first, count, position;
+// Common gathers run through a flat list of taps, which costs least per tap. The rest loop over each axis of a window,
+// so it may have any size.
+constexpr bool lists_taps(Variant variant) {
+    using enum Routine;
+    return variant.bytes <= 1 && variant.routine != LongMax && variant.routine != PreciseSum &&
+           variant.routine != PreciseShare;
+}
+
+constexpr int max_listed_taps = 256;
+
+// Halide's indices are 32-bit, so a tap's offset from the first comes in two parts.
+struct ListedTap {
+    int32_t near, far;  // In elements, and in units of far_stride.
+    int32_t position;
+    float weight;
 };
 
-constexpr int taps_fields = sizeof(Taps) / sizeof(int32_t);
+constexpr int far_stride = 1 << 30;
 
-// From one tap to the next along one axis.
-struct Step {
-    int32_t cells, position;
+// What a gather keeps in registers: four vectors, which share the loops' overhead and hide each other's latency.
+// Narrow lanes make up the number with *copies*, which are evenly spaced results that have the same taps.
+struct Shape {
+    int lanes = 0, copies = 0;
 };
+
+// A kernel is built for each of these that has any lanes, so the rare variants make do with fewer.
+using Shapes = std::array<Shape, 5>;
+
+constexpr Shapes shapes(Variant variant, Target target) {
+    if (variant.routine > Routine::Route) return {{{1, 1}}};
+    const int vector = native_lanes(target);
+    const bool rare = !lists_taps(variant);
+    const bool dense = variant.step == 1;
+    const bool in_trees = variant.bytes == 4 && variant.routine != Routine::ArgmaxAgain;
+    const auto only_if = [](bool wanted, Shape shape) { return wanted ? shape : Shape{}; };
+    return {only_if(dense && (!rare || in_trees), {4 * vector, 1}), Shape{vector, 4},
+            only_if(vector > 8 && !rare, {8, 4}), only_if(vector > 4 && dense && !rare, {4, 4}),
+            only_if(dense, {1, 4})};
+}
+
+// The most copies that any shape has, and the lanes that a gather with a step needs on any target.
+constexpr int max_copies = 4;
+constexpr int min_stepped_lanes = 8;
 
 // Adding this many f32 terms in a row errs by at most 7.7e-6 of their magnitudes, which leaves room under 1e-5.
 constexpr int max_plain_terms = 128;

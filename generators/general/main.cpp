@@ -1,5 +1,5 @@
 // Compiles every general kernel for one target while pooltune is built: `pooltune-general TARGET OBJECT TABLE`.
-// TABLE is a C++ file that lists the object's entry points in the order of `variants`.
+// TABLE is a C++ file that lists the object's entry points in the order of `variants` and their shapes().
 #include <cstddef>
 #include <fstream>
 #include <iostream>
@@ -20,14 +20,14 @@ static_assert(offsetof(pooltune_dimension, stride) == offsetof(halide_dimension_
 namespace pooltune::internal::general {
 namespace {
 
-AnyGenerator make_generator(const Halide::GeneratorContext &context, Variant variant) {
+AnyGenerator make_generator(const Halide::GeneratorContext &context, Variant variant, Shape shape) {
     switch (variant.routine) {
         case Routine::RowMax:
         case Routine::RowArgmax:
         case Routine::RowSum: return make_row_reduction(context, variant);
         case Routine::RowFill: return make_row_fill(context);
         case Routine::Transpose: return make_transpose(context, variant);
-        default: return make_gather(context, variant);
+        default: return make_gather(context, variant, shape);
     }
 }
 
@@ -39,13 +39,20 @@ void compile(Target target, const std::string &object_path, const std::string &t
 
     Halide::Module all(prefix, context.target());
     all.set_any_strict_float(true);
-    std::vector<std::string> symbols;
+    std::string declarations;
+    std::string entries;
     for (const Variant &variant : variants) {
-        symbols.push_back(concat(prefix, "_", name(variant.routine), "_", variant.bytes, "_", variant.step));
-        Halide::Module module = make_generator(context, variant)->build_module(symbols.back());
-        for (Halide::Internal::LoweredFunc &function : module.functions()) {
-            function.linkage = Halide::LinkageType::External;  // With no metadata or argv wrapper.
-            all.append(function);
+        for (const Shape shape : shapes(variant, target)) {
+            const std::string symbol =
+                concat(prefix, "_", name(variant.routine), "_", variant.bytes, "_", variant.step, "_", shape.lanes);
+            entries += shape.lanes == 0 ? "nullptr,\n" : symbol + ",\n";
+            if (shape.lanes == 0) continue;
+            declarations += concat("void ", symbol, "();\n");
+            Halide::Module module = make_generator(context, variant, shape)->build_module(symbol);
+            for (Halide::Internal::LoweredFunc &function : module.functions()) {
+                function.linkage = Halide::LinkageType::External;  // With no metadata or argv wrapper.
+                all.append(function);
+            }
         }
     }
     all.compile({{Halide::OutputFileType::object, object_path}});
@@ -53,9 +60,9 @@ void compile(Target target, const std::string &object_path, const std::string &t
     std::ofstream table;
     table.exceptions(std::ios::failbit | std::ios::badbit);
     table.open(table_path);
-    table << "#pragma GCC visibility push(hidden)\nextern \"C\" {\nvoid " << join(symbols, "(),\n") << "();\n"
-          << "extern void (*const " << prefix << "[])() = {\n"
-          << join(symbols, ",\n") << "};\n}\n#pragma GCC visibility pop\n";
+    table << "#pragma GCC visibility push(hidden)\nextern \"C\" {\n"
+          << declarations << "extern void (*const " << prefix << "[])() = {\n"
+          << entries << "};\n}\n#pragma GCC visibility pop\n";
     table.close();
 }
 

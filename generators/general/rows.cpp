@@ -52,9 +52,15 @@ public:
         Func out = result;
         source.dim(0).set_min(0).dim(1).set_min(0);
         start_at_zero(out.output_buffers()[0]);
-        for (Func &level : levels_) level.compute_at(out, item_).store_in(MemoryType::Register).vectorize(lane_);
-        levels_[0].update(0).reorder(lane_, block_).vectorize(lane_);
-        levels_[0].update(1).vectorize(lane_);
+        int lanes = row_lanes;
+        for (Func &level : levels_) {
+            level.compute_at(out, item_).store_in(MemoryType::Register);
+            level.vectorize(lane_, std::min(lanes, natural_vector_size<float>())).unroll(lane_);
+            lanes /= 2;
+        }
+        levels_[0].update(0).reorder(lane_, block_);
+        for (const int update : {0, 1})
+            levels_[0].update(update).vectorize(lane_, natural_vector_size<float>()).unroll(lane_);
     }
 
 private:
@@ -84,6 +90,10 @@ public:
         for (int width = natural_vector_size<float>(); width >= 4; width /= 2) {
             result.specialize(result.dim(0).extent() >= width).vectorize(cell_, width, TailStrategy::ShiftInwards);
         }
+        // Rows of one cell that follow each other.
+        const int vector = natural_vector_size<float>();
+        result.specialize(result.dim(1).stride() == 1 && result.dim(1).extent() >= vector)
+            .vectorize(item_, vector, TailStrategy::ShiftInwards);
     }
 
 private:

@@ -21,10 +21,6 @@ Range unclipped_outputs(const Window &w) {
                      {0, w.outputs});
 }
 
-Taps narrowed(int64_t first, int64_t count, int64_t position) {
-    return {static_cast<int32_t>(first), static_cast<int32_t>(count), static_cast<int32_t>(position)};
-}
-
 }  // namespace
 
 Weights Weights::of(const View &view, int axis) {
@@ -54,16 +50,23 @@ Axis::Axis(const Window &window, bool backward, int64_t radix, const Weights &we
       backward_(backward),
       radix_(radix),
       weights_(weights),
-      interior_(unclipped_outputs(window)),
       common_(std::gcd(window.stride, window.dilation)),
       inverse_(modular_inverse(window.dilation / common_, window.stride / common_)) {
-    if (weights.counted) interior_ = intersect(interior_, unclipped_outputs(weights.window));
-    if (!backward) return;
-    interior_ =
-        interior_.size() == 0
-            ? Range{}
-            : intersect({window.cell(interior_.begin, window.kernel - 1), window.cell(interior_.end - 1, 0) + 1},
-                        {0, window.length});
+    const Range all{0, window.outputs};
+    const Range equally_weighted = weights.counted ? unclipped_outputs(weights.window) : all;
+    const Range alike = intersect(unclipped_outputs(window), equally_weighted);
+    if (!backward) {
+        interior_ = deep_interior_ = alike;
+        return;
+    }
+    const Range cells{0, window.length};
+    const int64_t last = window.kernel - 1;
+    // Cells that no other window would hold, if there were more.
+    if (equally_weighted.size() > 0)
+        interior_ =
+            intersect({window.cell(equally_weighted.begin - 1, last) + 1, window.cell(equally_weighted.end, 0)}, cells);
+    if (alike.size() > 0)
+        deep_interior_ = intersect({window.cell(alike.begin, last), window.cell(alike.end - 1, 0) + 1}, cells);
 }
 
 Range Axis::sources(Range results) const {
@@ -93,19 +96,15 @@ double Axis::mean_taps() const {
     return taps * static_cast<double>(window_.outputs) / static_cast<double>(results());
 }
 
-Step Axis::step() const {
-    if (most_taps() == 1) return {0, 0};
-    if (!backward_) return {static_cast<int32_t>(window_.dilation), static_cast<int32_t>(radix_)};
-    return {static_cast<int32_t>(window_.dilation / common_), static_cast<int32_t>(-window_.stride / common_ * radix_)};
-}
-
-Taps Axis::taps_of_output(int64_t output, int64_t origin) const {
-    const Range taps = window_.valid_taps(output);
-    return narrowed(window_.cell(output, taps.begin) - origin, taps.size(), taps.begin * radix_);
+Reach Axis::reach(int64_t result) const {
+    if (backward_) return reach_of_cell(result);
+    const bool whole = result >= interior_.begin && result < interior_.end;
+    const Range taps = whole ? Range{0, window_.kernel} : window_.valid_taps(result);
+    return {window_.cell(result, taps.begin), taps.size(), taps.begin * radix_};
 }
 
 // Solves output * stride + tap * dilation = offset. The earliest output is the one with the latest tap.
-Taps Axis::taps_of_cell(int64_t cell, int64_t origin) const {
+Reach Axis::reach_of_cell(int64_t cell) const {
     const Window &w = window_;
     const int64_t offset = cell + w.pad_begin;
     if (offset % common_ != 0) return {};
@@ -114,20 +113,7 @@ Taps Axis::taps_of_cell(int64_t cell, int64_t origin) const {
     const int64_t most = std::min(offset / w.dilation, w.kernel - 1);
     const int64_t tap = most - floor_mod(most - offset / common_ * inverse_, spacing);
     if (tap < least) return {};
-    return narrowed((offset - tap * w.dilation) / w.stride - origin, (tap - least) / spacing + 1, tap * radix_);
-}
-
-void Axis::fill(Range results, int64_t origin, Taps *table) const {
-    const Range repeats{std::max(interior_.begin, results.begin) + period(), interior_.end};
-    const int64_t back = period();
-    const auto moved = static_cast<int32_t>(shift());
-    for (int64_t result = results.begin; result < results.end; result++, table++) {
-        if (result >= repeats.begin && result < repeats.end) {
-            *table = {table[-back].first + moved, table[-back].count, table[-back].position};
-        } else {
-            *table = backward_ ? taps_of_cell(result, origin) : taps_of_output(result, origin);
-        }
-    }
+    return {(offset - tap * w.dilation) / w.stride, (tap - least) / spacing + 1, tap * radix_};
 }
 
 }  // namespace pooltune::internal::general

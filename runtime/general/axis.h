@@ -3,7 +3,6 @@
 
 #include <optional>
 
-#include "generators/general/list.h"
 #include "runtime/general/block.h"
 
 namespace pooltune::internal::general {
@@ -17,6 +16,11 @@ struct Weights {
     static Weights of(const View &view, int axis);
     float at(int64_t output) const;
     void fill(Range outputs, float *table) const;
+};
+
+// What one result reads: `count` sources from `first` on, the first of them at `position`.
+struct Reach {
+    int64_t first = 0, count = 0, position = 0;
 };
 
 // *Results* are outputs and *sources* are cells going forward, and the other way round going backward.
@@ -35,22 +39,24 @@ public:
 
     // Within these results, moving on by period() moves the taps on by shift() and changes nothing else.
     Range interior() const { return interior_; }
+    // A part of that, where the same holds for any narrower windows that these are built from.
+    Range deep_interior() const { return deep_interior_; }
     int64_t period() const { return backward_ ? window_.stride : 1; }
     int64_t shift() const { return backward_ ? 1 : window_.stride; }
 
-    Step step() const;
-    // Sources are counted from `origin`.
-    void fill(Range results, int64_t origin, Taps *table) const;
+    Reach reach(int64_t result) const;
+    // From one tap to the next.
+    int64_t source_step() const { return backward_ ? window_.dilation / common_ : window_.dilation; }
+    int64_t position_step() const { return backward_ ? -window_.stride / common_ * radix_ : radix_; }
 
 private:
-    Taps taps_of_output(int64_t output, int64_t origin) const;
-    Taps taps_of_cell(int64_t cell, int64_t origin) const;
+    Reach reach_of_cell(int64_t cell) const;
 
     Window window_;
     bool backward_;
     int64_t radix_;
     Weights weights_;
-    Range interior_;
+    Range interior_, deep_interior_;
     int64_t common_;   // The greatest common divisor of stride and dilation.
     int64_t inverse_;  // Of dilation / common_, modulo stride / common_.
 };

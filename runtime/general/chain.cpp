@@ -60,15 +60,16 @@ double append_factors(const Window &w, int64_t radix, Op op, std::vector<Factor>
 
 Variant variant_for(const View &view, Pass pass, const Stage::Axes &axes, bool first, int64_t stages) {
     const bool backward = pass == Pass::Backward;
+    const int64_t taps = axes[0].most_taps() * axes[1].most_taps() * axes[2].most_taps();
     if (view.op == Op::Max) {
-        if (pass == Pass::Forward) return {Routine::Max};
+        if (pass == Pass::Forward) return {taps > max_listed_taps ? Routine::LongMax : Routine::Max};
         return {backward ? Routine::Route
                 : first  ? Routine::Argmax
                          : Routine::ArgmaxAgain,
                 position_bytes(view.taps())};
     }
     // The errors of successive sums add up, so stages share the allowance.
-    if (axes[0].most_taps() * axes[1].most_taps() * axes[2].most_taps() * stages > max_plain_terms) {
+    if (taps * stages > max_plain_terms) {
         return {backward ? Routine::PreciseShare : Routine::PreciseSum};
     }
     return {backward ? Routine::Share : Routine::Sum};

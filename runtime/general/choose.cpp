@@ -20,7 +20,9 @@ std::unique_ptr<Kernel> make_global_forward(const View &view, Pass pass, Target 
         return make_row_reduction(view, pass, target);
     }
     // A narrow tree ends by joining a row's cells one at a time, which only a long item makes up for.
-    const bool long_enough = length >= (view.inner >= 2 * min_lanes ? min_tree_length : 256);
+    const bool long_enough = length >= (view.inner >= 2 * min_lanes ? min_tree_length
+                                        : view.outer < min_lanes    ? 128
+                                                                    : 1024);
     return long_enough ? make_tree_reduction(view, pass, target) : make_gather(view, pass, target);
 }
 
@@ -33,7 +35,8 @@ std::unique_ptr<Kernel> make_general_kernel(const View &view, Pass pass, Target 
         return view.is_global() ? make_global_forward(view, pass, target) : make_gather(view, pass, target);
     }
     if (view.op == Op::Max && should_scatter(view)) return make_scatter(view);
-    if (view.op == Op::Avg && view.is_global() && view.inner < 2 * min_lanes) return make_broadcast(view, target);
+    if (view.op == Op::Avg && view.is_global() && (view.inner == 1 || view.item_inputs() >= 1024))
+        return make_broadcast(view, target);
     return make_gather(view, pass, target);
 }
 

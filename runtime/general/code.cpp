@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-// Written by pooltune-general. Each has an entry for every one of `variants`.
+// Written by pooltune-general. Each has an entry for every shape of every variant.
 extern "C" void (*const pooltune_general_x86_64[])();
 extern "C" void (*const pooltune_general_x86_64_v3[])();
 extern "C" void (*const pooltune_general_x86_64_v4[])();
@@ -21,8 +21,33 @@ pooltune_dimension dimension(const Block &block, int d) {
     return dimension(block.extent[d], block.stride[d]);
 }
 
-std::array<pooltune_dimension, dimensions> shape(const Block &block) {
-    return {dimension(block, 0), dimension(block, 1), dimension(block, 2), dimension(block, 3), dimension(block, 4)};
+// The last group of copies overlaps the one before, so they come from a dimension where that repeats little work.
+int copied_dimension(const Extents &extent) {
+    int longest = 1;
+    for (int d = 1; d < dimensions; d++) {
+        if (extent[d] >= max_copies && round_up(extent[d], max_copies) * 6 <= extent[d] * 7) return d;
+        if (extent[d] > extent[longest]) longest = d;
+    }
+    return longest;
+}
+
+// In window order. Returns how many there are.
+int64_t list_taps(const Stencil &stencil, ListedTap *list) {
+    const auto &[x, y, z] = stencil.axes;
+    const auto weight = [](const Taps &taps, int64_t i) { return taps.weights ? taps.weights[i * taps.cell_step] : 1; };
+    ListedTap *next = list;
+    for (int64_t k = 0; k < z.count; k++) {
+        for (int64_t j = 0; j < y.count; j++) {
+            uint64_t offset = k * z.cell_step * z.cell_stride + j * y.cell_step * y.cell_stride;
+            int64_t position = z.position + k * z.position_step + y.position + j * y.position_step + x.position;
+            const float row_weight = stencil.weight * weight(z, k) * weight(y, j);
+            for (int64_t i = 0; i < x.count; i++, offset += x.cell_step * x.cell_stride, position += x.position_step) {
+                *next++ = {static_cast<int32_t>(offset % far_stride), static_cast<int32_t>(offset / far_stride),
+                           static_cast<int32_t>(position), row_weight * weight(x, i)};
+            }
+        }
+    }
+    return next - list;
 }
 
 template <size_t rank>
@@ -38,6 +63,10 @@ float argument(float value) {
     return value;
 }
 
+int32_t argument(int64_t value) {
+    return static_cast<int32_t>(value);
+}
+
 // Kernels that find no positions lack the last parameter, which the calling convention lets them ignore. All are
 // built with no checks, allocations or callbacks, so there is no status to look at.
 template <class... Arguments>
@@ -47,40 +76,87 @@ void call(void (*function)(), const Arguments &...arguments) {
 
 }  // namespace
 
-Code::Code(Target target, Variant variant) {
+Code::Code(Target target, Variant variant) : shapes_(shapes(variant, target)), lists_taps_(lists_taps(variant)) {
     const auto index = std::find(variants.begin(), variants.end(), variant) - variants.begin();
     if (index == std::ssize(variants)) throw std::logic_error("a general kernel is missing from the list");
-    function_ = entry_points[static_cast<int>(target)][index];
+    functions_ = entry_points[static_cast<int>(target)] + index * shapes_.size();
 }
 
-void Code::gather(const Block &source, const Tables &tables, const Block &result) const {
-    static constexpr std::array<pooltune_dimension, 1> flat{{{0, max_extent, 1, 0}}};
-    static constexpr std::array<pooltune_dimension, 2> table{{{0, taps_fields, 1, 0}, {0, max_extent, taps_fields, 0}}};
+// The last block of lanes overlaps the one before and repeats its work, so the widest shape is not always best.
+size_t Code::cheapest_shape(int64_t lanes, int64_t copies) const {
+    size_t best = 0;
+    int64_t least = INT64_MAX;
+    for (size_t i = 0; i < shapes_.size(); i++) {
+        const Shape shape = shapes_[i];
+        if (shape.lanes == 0 || shape.lanes > lanes) continue;
+        // Copies take a little more addressing.
+        const int64_t cost = ceil_div(lanes, shape.lanes) * ceil_div(copies, shape.copies) * (shape.copies > 1 ? 8 : 7);
+        if (cost < least) {
+            least = cost;
+            best = i;
+        }
+        if (shape.copies > 1) break;  // The rest are only narrower.
+    }
+    return best;
+}
+
+void Code::gather(const Block &source, const Stencil &stencil, const Block &result) const {
+    const auto &[x, y, z] = stencil.axes;
+    std::array<ListedTap, max_listed_taps> list;
+    list[0] = {0, 0, static_cast<int32_t>(x.position + y.position + z.position), stencil.weight};
+    const int64_t listed = lists_taps_ ? list_taps(stencil, list.data()) : 1;
+
+    const int copied = copied_dimension(result.extent);
+    const int64_t copies = result.extent[copied] >= max_copies ? result.extent[copied] : 1;
+    const size_t chosen = cheapest_shape(result.extent[lane_dimension], copies);
+    const auto shape = [&](const Block &block) {
+        // A lone result stands in for all of a shape's copies, at stride 0.
+        std::array all{dimension(result.extent[0], 1),
+                       dimension(shapes_[chosen].copies, 0),
+                       dimension(result.extent[1], block.stride[1]),
+                       dimension(result.extent[2], block.stride[2]),
+                       dimension(result.extent[3], block.stride[3]),
+                       dimension(result.extent[4], block.stride[4]),
+                       dimension(1, x.cell_stride),
+                       dimension(1, y.cell_stride),
+                       dimension(1, z.cell_stride)};
+        if (copies > 1 && shapes_[chosen].copies > 1) all[1] = std::exchange(all[copied + 1], dimension(1, 0));
+        return all;
+    };
     const auto from = shape(source);
     const auto to = shape(result);
-    call(function_, buffer(source.values, from), buffer(source.positions, from), buffer(tables.taps[0], table),
-         buffer(tables.taps[1], table), buffer(tables.taps[2], table), buffer(tables.weights[0], flat),
-         buffer(tables.weights[1], flat), buffer(tables.weights[2], flat), buffer(tables.steps.data(), flat),
+    const std::array flat{dimension(max_extent, 1)};
+    const std::array rows{dimension(1, 1), dimension(listed, 1)};
+    call(functions_[chosen], buffer(source.values, from), buffer(source.positions, from), buffer(list.data(), rows),
+         buffer(x.weights, flat), buffer(y.weights, flat), buffer(z.weights, flat), x.count, y.count, z.count,
+         x.cell_step, y.cell_step, z.cell_step, x.position_step, y.position_step, z.position_step,
          buffer(result.values, to), buffer(result.positions, to));
 }
 
 void Code::reduce_rows(const Block &source, float weight, const Block &result) const {
     const std::array from{dimension(source, 1), dimension(source, item_dimension)};
     const std::array to{dimension(result, item_dimension)};
-    call(function_, buffer(source.values, from), weight, buffer(result.values, to), buffer(result.positions, to));
+    call(functions_[0], buffer(source.values, from), weight, buffer(result.values, to), buffer(result.positions, to));
 }
 
 void Code::fill_rows(const Block &source, float weight, const Block &result) const {
     const std::array from{dimension(source, item_dimension)};
     const std::array to{dimension(result, 1), dimension(result, item_dimension)};
-    call(function_, buffer(source.values, from), weight, buffer(result.values, to));
+    call(functions_[0], buffer(source.values, from), weight, buffer(result.values, to));
 }
 
 void Code::transpose(const std::byte *source, int64_t source_pitch, std::byte *result, int64_t result_pitch,
                      int64_t rows, int64_t columns) const {
-    const std::array from{dimension(columns, 1), dimension(rows, source_pitch)};
-    const std::array to{dimension(rows, 1), dimension(columns, result_pitch)};
-    call(function_, buffer(source, from), buffer(result, to));
+    std::array from{dimension(columns, 1), dimension(rows, source_pitch), dimension(columns, 1),
+                    dimension(rows, source_pitch)};
+    std::array to{dimension(rows, 1), dimension(columns, result_pitch), dimension(columns, result_pitch),
+                  dimension(rows, 1)};
+    // Blocks follow the rows of whichever side has them further apart, as prefetchers need.
+    if (source_pitch < result_pitch) {
+        std::swap(from[2], from[3]);
+        std::swap(to[2], to[3]);
+    }
+    call(functions_[0], buffer(source, from), buffer(result, to));
 }
 
 }  // namespace pooltune::internal::general

@@ -18,12 +18,10 @@ public:
           axes_(whole_axes(view, pass)),
           chain_(std::make_shared<Chain>(cheapest_chain(view, pass, target))) {
         const Box all = box_of(operands_.results());
-        if (view.inner >= 2 * min_lanes || rows_fill_vectors()) {
-            add_in_place(all);
-        } else if (view.outer >= min_lanes && std::max(view.item_inputs(), view.item_outputs()) <= max_extent) {
-            if (view.inner >= min_lanes || !add(Region::transposed(operands_, all, chain_, target))) add_in_place(all);
-        } else {
+        if (view.outer < min_lanes || std::max(view.item_inputs(), view.item_outputs()) > max_extent) {
             add_banded(all);
+        } else {
+            add_cheaper(all, all, {});
         }
     }
 
@@ -43,33 +41,32 @@ public:
     std::string describe() const override { return regions_.front().describe(); }
 
 private:
-    // A row's borders take a vector each, so they have to be few for this to beat transposing.
-    bool rows_fill_vectors() const {
-        const int64_t interior = axes_[0].interior().size();
-        const int64_t borders = axes_[0].results() - interior;
-        const auto follows = [&](const Stage &stage) { return stage.can_follow_rows(view_.inner); };
-        return std::all_of(chain_->begin(), chain_->end(), follows) && interior * view_.inner >= 16 + 24 * borders;
+    void add(Region region) {
+        units_ += region.units();
+        scratch_bytes_ = std::max(scratch_bytes_, region.scratch_bytes());
+        regions_.push_back(std::move(region));
     }
 
-    bool add(std::optional<Region> region) {
-        if (!region) return false;
-        units_ += region->units();
-        scratch_bytes_ = std::max(scratch_bytes_, region->scratch_bytes());
-        regions_.push_back(std::move(*region));
-        return true;
+    Region in_place(const Box &box) const {
+        if (auto region = Region::in_place(operands_, box, chain_)) return std::move(*region);
+        return Region::in_place(operands_, box, std::make_shared<Chain>(single_stage(view_, pass_, target_))).value();
     }
 
-    void add_in_place(const Box &box) {
-        if (add(Region::in_place(operands_, box, chain_))) return;
-        const auto single = std::make_shared<Chain>(single_stage(view_, pass_, target_));
-        if (!add(Region::in_place(operands_, box, single))) throw std::logic_error("no tile fits in scratch");
+    // Adds the cheaper way to compute `box`, and returns whether that is to transpose `first`.
+    bool add_cheaper(const Box &box, const Box &first, Bands bands) {
+        Region plain = in_place(box);
+        auto transposed =
+            view_.inner < min_lanes ? Region::transposed(operands_, first, chain_, target_, bands) : std::nullopt;
+        const bool transposing = transposed && transposed->cycles_per_result() < plain.cycles_per_result();
+        add(std::move(transposing ? *transposed : plain));
+        return transposing;
     }
 
     // Cuts the longest interior into bands, and then does the same for what is left on either side.
     void add_banded(const Box &box) {
         if (volume(extents_of(box)) == 0) return;
         const auto periods = [&](int a) {
-            return intersect(axes_[a].interior(), box[a + 1]).size() / axes_[a].period();
+            return intersect(axes_[a].deep_interior(), box[a + 1]).size() / axes_[a].period();
         };
         int longest = max_rank - 1;
         for (int a = max_rank - 2; a >= 0; a--) {
@@ -82,13 +79,13 @@ private:
         const Bands bands{count, band * axis.shift() * operands_.source({}).stride[d],
                           band * axis.period() * operands_.result({}).stride[d]};
         Box first = box;
-        first[d].begin = std::max(axis.interior().begin, box[d].begin);
+        first[d].begin = std::max(axis.deep_interior().begin, box[d].begin);
         first[d].end = first[d].begin + band * axis.period();
-        const bool worthwhile = view_.inner < min_lanes && band > 0 && volume(extents_of(box)) >= min_banded_elements;
-        if (!worthwhile || std::max(bands.source_pitch, bands.result_pitch) > max_extent ||
-            !add(Region::transposed(operands_, first, chain_, target_, bands))) {
-            return add_in_place(box);
+        if (band == 0 || volume(extents_of(box)) < min_banded_elements ||
+            std::max(bands.source_pitch, bands.result_pitch) > max_extent) {
+            return add(in_place(box));
         }
+        if (!add_cheaper(box, first, bands)) return;
         Box rest = box;
         rest[d] = {box[d].begin, first[d].begin};
         add_banded(rest);

@@ -37,7 +37,8 @@ std::optional<Region> Region::transposed(const Operands &operands, const Box &bo
 
 bool Region::choose_tile(double bytes) {
     if (!tiling_.shrink(bytes, [&](const Extents &tile) { return estimate(tile, layout_); })) return false;
-    estimate(tiling_.tile(), layout_);
+    cycles_per_result_ = estimate(tiling_.tile(), layout_).cycles /
+                         static_cast<double>(volume(tiling_.tile()) * std::max<int64_t>(bands_.count, 1));
     return true;
 }
 
@@ -57,9 +58,8 @@ Estimate Region::estimate(Extents tile, Layout &layout) const {
         const Stage &stage = (*chain_)[index];
         if (index < last || transposer_) reserve(index, extents);
         layout.tables = std::max(layout.tables, stage.table_bytes(extents));
-        Extents computed = transposer_ ? Transposer::packed(extents) : extents;
-        if (stage.can_follow_rows(computed[lane_dimension])) computed[lane_dimension] *= std::exchange(computed[1], 1);
-        guess.cycles += stage.cycles(computed);
+        const bool in_rows = transposer_ || tile[lane_dimension] == operands_.results()[lane_dimension];
+        guess.cycles += stage.cycles(transposer_ ? Transposer::packed(extents) : extents, in_rows);
         extents = stage.most_sources(extents);
     }
     const auto moved = static_cast<double>(volume(extents) + volume(tile));

@@ -10,7 +10,7 @@
 
 namespace pooltune::internal::general {
 
-// Copies of a box along one axis of one item, evenly spaced and far enough from the borders to share their tables.
+// Copies of a box along one axis of one item, evenly spaced and far enough from the borders to have the same windows.
 struct Bands {
     int64_t count = 0;
     int64_t source_pitch = 0, result_pitch = 0;  // In elements.
@@ -27,11 +27,12 @@ public:
 
     int64_t units() const { return tiling_.count(); }
     size_t scratch_bytes() const { return layout_.bytes(); }
+    double cycles_per_result() const { return cycles_per_result_; }
     void run(const Block &source, const Block &result, int64_t unit, std::byte *scratch) const;
     std::string describe() const;
 
 private:
-    // Scratch holds tables, and then two buffers that stages take turns to write.
+    // Scratch holds weights, and then two buffers that stages take turns to write.
     struct Layout {
         int64_t tables = 0;
         std::array<int64_t, 2> buffers{};
@@ -51,6 +52,7 @@ private:
     std::optional<Transposer> transposer_;
     Bands bands_;
     Layout layout_;
+    double cycles_per_result_ = 0;
 };
 
 }  // namespace pooltune::internal::general

@@ -35,10 +35,19 @@ void add_line(const Loop loop, const Visit &visit, const float *dy, const Positi
               const Offset &offset) {
     const uint64_t cells = visit.cells;
     const int64_t pitch = visit.cell_pitch;
-    for (int64_t i = 0, at = 0; i < loop.count; i++, at += loop.source, corner += loop.cell) {
-        const uint64_t cell = corner + offset(saved[at]);
-        if (cell < cells) sums[i * loop.sum + static_cast<int64_t>(cell) * pitch] += dy[at];
-    }
+    // Where speculative store bypass is off, as on many cloud hosts, a load waits for the address of every earlier
+    // store. So a batch finds all of its cells before it stores to any.
+    const auto add_batch = [&]<size_t... i>(std::index_sequence<i...>) {
+        const std::array<uint64_t, sizeof...(i)> cell{(corner + i * loop.cell + offset(saved[i * loop.source]))...};
+        ((cell[i] < cells ? void(sums[i * loop.sum + cell[i] * pitch] += dy[i * loop.source]) : void()), ...);
+        corner += sizeof...(i) * loop.cell;
+        saved += sizeof...(i) * loop.source;
+        dy += sizeof...(i) * loop.source;
+        sums += sizeof...(i) * loop.sum;
+    };
+    int64_t left = loop.count;
+    for (; left >= 4; left -= 4) add_batch(std::make_index_sequence<4>());
+    for (; left > 0; left--) add_batch(std::make_index_sequence<1>());
 }
 
 template <class Position, class Sum, class Offset>

@@ -4,14 +4,23 @@ namespace pooltune::internal::general {
 namespace {
 
 constexpr int64_t max_weights_per_result = 8192;
-constexpr double cycles_per_tap = 1.5;
-constexpr double cycles_per_call = 300;
-constexpr double cycles_per_entry = 4;
+constexpr double cycles_per_tap = 2;
+constexpr double cycles_per_call = 200;
+constexpr double cycles_per_listed_tap = 5;
+constexpr double stepped_cost = 1.3;
+
+double border_share(const Axis &axis) {
+    return 1 - static_cast<double>(axis.interior().size()) / static_cast<double>(axis.results());
+}
 
 }  // namespace
 
 Stage::Stage(const Axes &axes, Target target, Variant variant)
     : axes_(axes), routine_(variant.routine), code_(target, variant) {
+    variant.step = 2;
+    if (axes[0].shift() == 2 && std::find(variants.begin(), variants.end(), variant) != variants.end()) {
+        stepped_.emplace(target, variant);
+    }
     for (int a = 0; a < max_rank; a++) {
         taps_ *= axes[a].mean_taps();
         if (!weights_sources() || axes[a].most_sources(1) <= max_weights_per_result) continue;
@@ -37,74 +46,114 @@ Extents Stage::most_sources(const Extents &results) const {
 }
 
 int64_t Stage::weights_in_scratch(int axis, const Extents &results) const {
-    if (routine_ == Routine::Sum || routine_ == Routine::PreciseSum) return results[axis + 1];
     return weights_sources() && all_weights_[axis].empty() ? axes_[axis].most_sources(results[axis + 1]) : 0;
 }
 
 int64_t Stage::table_bytes(const Extents &results) const {
     int64_t bytes = 0;
     for (int a = 0; a < max_rank; a++) {
-        bytes += results[a + 1] * int64_t{sizeof(Taps)} + weights_in_scratch(a, results) * int64_t{sizeof(float)};
+        bytes += weights_in_scratch(a, results) * int64_t{sizeof(float)};
     }
     return round_up(bytes, scratch_alignment);
 }
 
-double Stage::cycles(const Extents &results) const {
+// Interior results have the same taps, each a little further on, so a row of them can be one result with many lanes.
+const Code *Stage::code_along_rows(int64_t lanes, int64_t columns) const {
+    if (lanes >= 2 * min_lanes || columns < 2) return nullptr;
+    if (axes_[0].window().stride == 1) return &code_;
+    return stepped_ && lanes == 1 && columns >= min_stepped_lanes ? &*stepped_ : nullptr;
+}
+
+double Stage::cycles(const Extents &results, bool in_rows) const {
+    const auto vectors = [](int64_t lanes) {
+        return static_cast<double>(lanes < 4 ? lanes : ceil_div(lanes, lanes < 8 ? 4 : lanes < 16 ? 8 : 16));
+    };
     const int64_t lanes = results[lane_dimension];
-    const auto cells = static_cast<double>(volume(results) / lanes);
-    const auto vectors = static_cast<double>(ceil_div(lanes, 16));
-    const auto blocks = static_cast<double>(ceil_div(lanes, 64));
-    // A block of lanes pays for the loops, and for each tap's latency, as if it had two more vectors.
-    return cycles_per_call + cycles_per_entry * static_cast<double>(results[1] + results[2] + results[3]) +
-           cells * (taps_ + result_overhead) * (vectors + 2 * blocks) * cycles_per_tap;
-}
-
-bool Stage::can_follow_rows(int64_t lanes) const {
-    return lanes < 2 * min_lanes && axes_[0].window().stride == 1;
-}
-
-Tables Stage::fill_tables(const Box &results, std::byte *scratch) const {
-    Tables tables;
-    const Extents extents = extents_of(results);
-    for (int a = 0; a < max_rank; a++) {
-        const Axis &axis = axes_[a];
-        const Range sources = axis.sources(results[a + 1]);
-        auto *taps = reinterpret_cast<Taps *>(scratch);
-        auto *weights = reinterpret_cast<float *>(taps + extents[a + 1]);
-        const int64_t weight_count = weights_in_scratch(a, extents);
-        scratch = reinterpret_cast<std::byte *>(weights + weight_count);
-
-        axis.fill(results[a + 1], sources.begin, taps);
-        if (weight_count > 0) axis.weights().fill(weights_sources() ? sources : results[a + 1], weights);
-        tables.taps[a] = taps;
-        tables.weights[a] = all_weights_[a].empty() ? weights : all_weights_[a].data() + sources.begin;
-        tables.steps[a] = axis.step();
+    const auto columns = static_cast<double>(results[1]);
+    double per_row = columns * vectors(lanes);
+    const int64_t interior = std::min(axes_[0].interior().size(), results[1]);
+    if (const Code *code = in_rows ? code_along_rows(lanes, interior) : nullptr) {
+        per_row = per_row * border_share(axes_[0]) + vectors(lanes * interior) * (code == &code_ ? 1 : stepped_cost);
     }
-    return tables;
+    double calls = 1;
+    for (int a = 0; a < max_rank; a++) {
+        const auto extent = static_cast<double>(results[a + 1]);
+        calls *= std::min(extent, static_cast<double>(axes_[a].period()) + extent * border_share(axes_[a]));
+    }
+    const auto rows = static_cast<double>(results[2] * results[3] * results[4]);
+    return calls * (cycles_per_call + taps_ * cycles_per_listed_tap) +
+           rows * per_row * (taps_ + result_overhead) * cycles_per_tap;
+}
+
+// The interior is one run for each phase of the period. Elsewhere a run is one result, or neighbours that read the
+// very same sources, as cells of one wide window do in a gradient.
+template <class Visit>
+void Stage::for_each_run(int axis, Range results, int64_t longest_step, const Visit &visit) const {
+    const Axis &windows = axes_[axis];
+    const int64_t period = windows.period();
+    Range interior = intersect(windows.interior(), results);
+    const int64_t least_repeats = weights_sources() && period > 2 ? period : 1;
+    if (interior.size() < least_repeats * period || std::max(period, windows.shift()) > longest_step)
+        interior = {results.end, results.end};
+
+    const auto visit_border = [&](Range border) {
+        for (int64_t result = border.begin; result < border.end;) {
+            Run run{result, 1, 1, 0, windows.reach(result)};
+            for (result++; weights_sources() && result < border.end; result++, run.count++) {
+                const Reach next = windows.reach(result);
+                if (next.first != run.reach.first || next.count != run.reach.count) break;
+            }
+            visit(run);
+        }
+    };
+    // The interior goes first: it sweeps the tile in order, and so brings in what the borders need.
+    for (int64_t result = interior.begin; result < std::min(interior.begin + period, interior.end); result++) {
+        visit(Run{result, ceil_div(interior.end - result, period), period, windows.shift(), windows.reach(result)});
+    }
+    visit_border({results.begin, interior.begin});
+    visit_border({interior.end, results.end});
+}
+
+// The axes outside `axis` are already narrowed to one run each.
+void Stage::gather(const Tile &tile, int axis, const Block &source, const Stencil &stencil, const Block &result) const {
+    const int d = axis + 1;
+    const Axis &windows = axes_[axis];
+    const int64_t longest_step = max_extent / std::max({source.stride[d], result.stride[d], int64_t{1}});
+    for_each_run(axis, tile.results[d], longest_step, [&](const Run &run) {
+        const int64_t first = run.reach.count > 0 ? run.reach.first - tile.sources[d].begin : 0;
+        Block from = source.moved(first * source.stride[d]);
+        Block to = result.moved((run.first - tile.results[d].begin) * result.stride[d]);
+        from.stride[d] *= run.source_step;
+        to.stride[d] *= run.result_step;
+        to.extent[d] = run.count;
+        Stencil narrowed = stencil;
+        narrowed.axes[axis] = {run.reach.count,         windows.source_step(),
+                               source.stride[d],        run.reach.position,
+                               windows.position_step(), weights_sources() ? tile.weights[axis] + first : nullptr};
+        if (routine_ == Routine::Sum || routine_ == Routine::PreciseSum)
+            narrowed.weight *= windows.weights().at(run.first);
+        if (axis > 0) return gather(tile, axis - 1, from, narrowed, to);
+
+        const int64_t lanes = result.extent[lane_dimension];
+        const bool in_rows = source.stride[d] == lanes && result.stride[d] == lanes && run.source_step > 0;
+        const Code *along_rows = in_rows ? code_along_rows(lanes, run.count) : nullptr;
+        if (along_rows != nullptr) to.extent[lane_dimension] *= std::exchange(to.extent[d], 1);
+        (along_rows != nullptr ? *along_rows : code_).gather(from, narrowed, to);
+    });
 }
 
 void Stage::run(const Block &source, const Box &results, const Block &result, std::byte *scratch) const {
     if (volume(result.extent) == 0) return;
-    const Tables tables = fill_tables(results, scratch);
-    const int64_t lanes = result.extent[lane_dimension];
-    const Range row = results[1];
-    const Range interior = intersect(axes_[0].interior(), row);
-    const bool contiguous = source.stride[1] == lanes && result.stride[1] == lanes;
-    if (!contiguous || !can_follow_rows(lanes) || interior.size() < 2) return code_.gather(source, tables, result);
-
-    // Interior results have the same taps, each one cell further on, so they are one result with many lanes.
-    const auto gather = [&](Range columns, bool as_lanes) {
-        if (columns.size() == 0) return;
-        Block part = result.cropped(1, {columns.begin - row.begin, columns.end - row.begin});
-        if (as_lanes) part.extent[lane_dimension] *= std::exchange(part.extent[1], 1);
-        Tables moved = tables;
-        moved.taps[0] += columns.begin - row.begin;
-        if (!weights_sources()) moved.weights[0] += columns.begin - row.begin;
-        code_.gather(source, moved, part);
-    };
-    gather(interior, true);
-    gather({row.begin, interior.begin}, false);
-    gather({interior.end, row.end}, false);
+    Tile tile{sources(results), results, {}};
+    auto *table = reinterpret_cast<float *>(scratch);
+    for (int a = 0; a < max_rank && weights_sources(); a++) {
+        const Range outputs = tile.sources[a + 1];
+        tile.weights[a] = all_weights_[a].empty() ? table : all_weights_[a].data() + outputs.begin;
+        if (!all_weights_[a].empty()) continue;
+        axes_[a].weights().fill(outputs, table);
+        table += outputs.size();
+    }
+    gather(tile, max_rank - 1, source, {}, result);
 }
 
 }  // namespace pooltune::internal::general

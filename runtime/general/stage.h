@@ -1,4 +1,4 @@
-// One gather over a tile: its tables, and its calls.
+// One gather over a tile: it cuts the tile into boxes whose windows are alike, and makes a call for each.
 #pragma once
 
 #include <vector>
@@ -21,26 +21,41 @@ public:
     Box sources(const Box &results) const;
     Extents most_sources(const Extents &results) const;
     int64_t table_bytes(const Extents &results) const;
-    double cycles(const Extents &results) const;
-    // Whether neighbours along the width can share a vector, given that rows of `lanes` lanes are contiguous.
-    bool can_follow_rows(int64_t lanes) const;
+    // `in_rows` says whether the lanes of one cell are followed by those of the next.
+    double cycles(const Extents &results, bool in_rows) const;
 
     // `source` holds sources(results). `scratch` has room for table_bytes().
     void run(const Block &source, const Box &results, const Block &result, std::byte *scratch) const;
 
 private:
+    // `count` results along one axis that have the same taps, at even distances.
+    struct Run {
+        int64_t first, count;
+        int64_t result_step, source_step;
+        Reach reach;
+    };
+
+    struct Tile {
+        Box sources, results;
+        std::array<const float *, max_rank> weights;  // For a Share: those of `sources`.
+    };
+
     bool weights_sources() const;
     int64_t weights_in_scratch(int axis, const Extents &results) const;
-    Tables fill_tables(const Box &results, std::byte *scratch) const;
+    const Code *code_along_rows(int64_t lanes, int64_t columns) const;
+    template <class Visit>
+    void for_each_run(int axis, Range results, int64_t longest_step, const Visit &visit) const;
+    void gather(const Tile &tile, int axis, const Block &source, const Stencil &stencil, const Block &result) const;
 
     Axes axes_;
     Routine routine_;
     Code code_;
+    std::optional<Code> stepped_;  // For lanes along rows at stride 2.
     double taps_ = 1;
     std::array<std::vector<float>, max_rank> all_weights_;  // Only where even one result needs too many for scratch.
 };
 
 // What one result costs a gather beside its taps, counted in taps.
-constexpr double result_overhead = 3;
+constexpr double result_overhead = 2;
 
 }  // namespace pooltune::internal::general

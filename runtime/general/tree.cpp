@@ -86,19 +86,16 @@ private:
     // Joins each `group` rows of `source` into a row of `result`. Row i of a group is at `position + i * spacing`.
     static void join_rows(const Code &code, const Block &source, int64_t group, int64_t position, int64_t spacing,
                           float weight, const Block &result) {
-        static constexpr Taps only{0, 1, 0};
-        static constexpr float one = 1;
-        std::array<Taps, fan_in> taps;
-        std::array<float, fan_in> weights;
-        for (int64_t i = 0; i < result.extent[1]; i++) {
-            taps[i] = {static_cast<int32_t>(i * group),
-                       static_cast<int32_t>(std::min(group, source.extent[1] - i * group)),
-                       static_cast<int32_t>(position)};
-            weights[i] = weight;
+        const int64_t pitch = source.stride[1];
+        for (int64_t i = 0; i < result.extent[1];) {
+            Block rows = source.moved(i * group * pitch);
+            rows.stride[1] = group * pitch;
+            const int64_t left = source.extent[1] - i * group;
+            const int64_t groups = rows.stride[1] <= max_extent ? std::max<int64_t>(left / group, 1) : 1;
+            const Taps taps{std::min(group, left), 1, pitch, position, spacing};
+            code.gather(rows, {{taps}, weight}, result.cropped(1, {i, i + groups}));
+            i += groups;
         }
-        const Tables tables{
-            {taps.data(), &only, &only}, {weights.data(), &one, &one}, {{{1, static_cast<int32_t>(spacing)}}}};
-        code.gather(source, tables, result);
     }
 
     void reduce(const Block &rows, float weight, const Block &result, std::byte *scratch) const {
