@@ -15,9 +15,10 @@ Expr is_unordered(const Expr &value) {
     return Call::make(Halide::Bool(), "is_nan_f32", {value}, Call::PureExtern);
 }
 
-// Whether `later` takes over from `earlier`: it is greater, or it is the first NaN. LLVM makes two compares of this.
+// Whether `later` takes over from `earlier`: it is greater, or it is the first NaN. LLVM makes two compares of this
+// spelling, but three instructions of one with is_unordered().
 Expr beats(const Expr &later, const Expr &earlier) {
-    return !is_unordered(earlier) && !(later < earlier || later == earlier);
+    return earlier == Expr(earlier) && !(later < earlier || later == earlier);
 }
 
 Partial choose(const Expr &take_second, const Partial &first, const Partial &second) {

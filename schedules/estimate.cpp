@@ -40,8 +40,21 @@ private:
     double memory() const {
         const Cut &channels = tiling_.cuts[channel_axis];
         const double jumps = channels.is_whole() ? 0 : 24 / real(channels.tile);
-        const bool is_large = spec_.view.outer * spec_.view.item_inputs() > 1 << 20;
-        return 0.25 * (1 + jumps * (is_large ? 1 : 0.3)) * (s_.prefetch > 0 ? 1.02 : 1);
+        const bool is_large = spec_.view.outer * (spec_.view.item_inputs() + spec_.view.item_outputs()) > 900'000;
+        const int best_prefetch = !is_large || s_.algorithm == Algorithm::Reduce ? 0 : tiling_.packed > 0 ? 4096 : 1024;
+        const double late = s_.prefetch == best_prefetch   ? 1
+                            : s_.prefetch > 0              ? 1.03
+                            : spec_.pass == Pass::Backward ? 1.5
+                                                           : 1.1;
+        // Along channels, each cell of a tile is a stream of its own, and stores want their lines in order.
+        const double streams =
+            tiling_.packed == 0 && s_.algorithm == Algorithm::Separable && spec_.pass == Pass::Backward
+                ? real(tiling_.result[0].size()) / real(tiling_.cuts[0].phase)
+                : 1;
+        // Cores that share out a row's channels fetch each other's cache lines.
+        const double rivals = tiling_.split_axis == channel_axis && spec_.view.outer == 1 ? 1.8 : 1;
+        return (is_large ? 0.7 : 0.35) * (1 + jumps * (is_large ? 4 : 0.3)) * late * rivals *
+               (1 + std::min(streams - 1, 2.0) / 12);
     }
 
     double vectors(const Box &box) const {
@@ -102,16 +115,24 @@ private:
             live = std::max(live, vectors(box) / loops * words);
         }
         cost += vectors(box) * (words + (s_.compare == Compare::Keys ? 3 : 0));
-        if (staged) return cost + 20;
+        if (staged) return cost * (tiling_.packed > 0 ? 1.35 : 1.15) + 20;
         const double spills = std::max(live - (masks_ ? 26 : 12), 0.0) * 2 * loops;
-        const double addresses = real(tiling_.runs(tiling_.source)) * (s_.borders == Borders::Peeled ? 0.5 : 1.5);
+        double pointers = 1;  // Each clamp at run time makes addresses that are no constant apart.
+        for (int axis = tiling_.packed; axis < max_rank; axis++) {
+            const bool peeled = s_.borders == Borders::Peeled && axis == first_cut();
+            const Window &w = spec_.view.windows[axis];
+            const bool clamps = spec_.pass == Pass::Backward ? w.kernel != w.stride : w.is_clipped();
+            if (clamps && !peeled && !tiling_.cuts[axis].is_whole())
+                pointers *= std::min(real(tiling_.source[axis].size()), 3.0);
+        }
+        const double addresses = pointers * words * 2 + std::max(pointers * words - 10, 0.0) * loops;
         const double code = cost / loops * (s_.borders == Borders::Peeled ? 1.5 : 1);
-        return (cost + spills + addresses + 8) * (1 + code / 4000);
+        return (cost + spills + addresses + 8) * (1 + code / (tiling_.packed > 0 ? 5000 : 1200));
     }
 
     double scatter() const {
         const double waits = tiling_.packed == 0 ? 1 : s_.group == 0 ? 1.5 : 1 + 2 / real(s_.group);
-        return real(tiling_.elements(tiling_.source)) * 4 * waits + vectors(tiling_.source) * 14 +
+        return real(tiling_.elements(tiling_.source)) * 5 * waits + vectors(tiling_.source) * 14 +
                vectors(tiling_.result) * 4;
     }
 

@@ -68,8 +68,7 @@ std::vector<Option> options(const KernelSpec &spec, Algorithm algorithm, Lanes l
     if (lanes != Lanes::Channels && (algorithm == Algorithm::Reduce || algorithm == Algorithm::Scatter)) {
         all.push_back({"group", {"off", "2", "4", "8", "16"}});
     }
-    if (algorithm != Algorithm::Scatter && algorithm != Algorithm::Staged)
-        all.push_back({"prefetch", {"off", "1024", "4096"}});
+    all.push_back({"prefetch", {"off", "1024", "4096"}});
     if (algorithm == Algorithm::Reduce) {
         all.push_back({"unroll", {"off", "3", "6", "12"}});
         return all;

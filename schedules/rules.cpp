@@ -75,6 +75,7 @@ Verdict check_by_axes(const KernelSpec &spec, const Schedule &s, const Tiling &t
             free_taps *= taps;
         }
     }
+    const int64_t budget = max_unrolled_taps / (spec.pass == Pass::ForwardTraining ? 2 : 1);
     const int64_t run_vectors = std::max(vectors(tiling.source), vectors(tiling.result));
     if (s.algorithm == Algorithm::Staged) {
         if (pooled_rank(spec.view) <= tiling.packed) return "staged needs an axis outside the lanes";
@@ -92,7 +93,7 @@ Verdict check_by_axes(const KernelSpec &spec, const Schedule &s, const Tiling &t
     const int64_t results = vectors(tiling.result) * tiling.runs(tiling.result);
     if (sources > max_unrolled_vectors || results > max_unrolled_vectors / 2) return too_much_code;
     const int64_t lines = std::max(run_vectors * tiling.runs(tiling.result), results);
-    return lines * free_taps + std::max(sources, results) * packed_taps > max_unrolled_taps ? too_much_code : Verdict();
+    return lines * free_taps + std::max(sources, results) * packed_taps > budget ? too_much_code : Verdict();
 }
 
 Verdict check_scatter(const KernelSpec &spec, const Schedule &s, const Tiling &tiling) {

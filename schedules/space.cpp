@@ -93,19 +93,19 @@ void check_values(const Pins &pins) {
                              legal_schedules(spec, pins).second));
 }
 
-// Schedules are trivially comparable field by field, which is far quicker than through the knobs' text.
+// The knobs within one algorithm and kind of lanes, those most often worth changing first.
 auto fields(const Schedule &s) {
-    return std::array{s.vector_width,
+    return std::array{s.tile_height,
                       s.tile_width,
-                      s.tile_height,
-                      s.tile_depth,
                       s.channel_block,
                       s.group,
                       s.unroll,
-                      static_cast<int>(s.sharing),
+                      s.prefetch,
+                      s.tile_depth,
                       static_cast<int>(s.compare),
+                      static_cast<int>(s.sharing),
                       static_cast<int>(s.borders),
-                      s.prefetch};
+                      s.vector_width};
 }
 
 }  // namespace
@@ -137,8 +137,8 @@ std::vector<Schedule> Space::neighbours(const Schedule &schedule) const {
     // Each knob's best other value comes before any knob's second best, since the estimate knows least across knobs.
     std::vector<Schedule> near;
     for (size_t choice = 0; choice < 3; choice++) {
-        for (size_t knob = by_knob.size(); knob-- > 0;) {
-            if (choice < by_knob[knob].size()) near.push_back(by_knob[knob][choice]);
+        for (const std::vector<Schedule> &others : by_knob) {
+            if (choice < others.size()) near.push_back(others[choice]);
         }
     }
     return near;

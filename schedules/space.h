@@ -20,7 +20,7 @@ public:
     const Schedule &default_schedule() const { return starts_.front(); }
     // The best guess for each algorithm and kind of lanes, most promising first.
     const std::vector<Schedule> &starts() const { return starts_; }
-    // Schedules one step from `schedule` along one knob, most promising first.
+    // The best few schedules that differ from `schedule` in one knob, most promising first.
     std::vector<Schedule> neighbours(const Schedule &schedule) const;
     // Most promising first.
     const std::vector<Schedule> &all() const { return all_; }

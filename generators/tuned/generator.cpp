@@ -63,15 +63,24 @@ Halide::Tuple KernelIo::leave(const Partial &partial) const {
     return Halide::Tuple(reducer() == Reducer::KeyMax ? from_key(partial.value) : partial.value);
 }
 
-// Func::prefetch fetches a tile's whole footprint in a rolled loop, halo included, and was slower than none.
+// Halide's own prefetch is non-temporal on x86. That keeps lines out of the L2 cache, and made kernels 2 to 3 times
+// slower than no prefetch at all. So this calls LLVM's, which every Halide module already declares.
 Halide::Expr KernelIo::prefetching(const Halide::Expr &value, const Halide::OutputImageParam &tensor,
                                    const Halide::Expr &index) const {
+    using Halide::Expr;
     using Halide::Internal::Call;
     if (schedule.prefetch == 0) return value;
-    const Halide::Expr base = Halide::Internal::Variable::make(Halide::Handle(), tensor.name(), tensor.parameter());
-    const Halide::Expr ahead = index + schedule.prefetch / tensor.type().bytes();
-    const Halide::Expr hint = Call::make(tensor.type(), Call::prefetch, {base, ahead, 1, 1}, Call::Intrinsic);
-    return Call::make(value.type(), Call::return_second, {hint, value}, Call::PureIntrinsic);
+    const auto then = [](const Expr &effect, const Expr &kept) {
+        return Call::make(kept.type(), Call::return_second, {effect, kept}, Call::Intrinsic);
+    };
+    const Expr base = Halide::Internal::Variable::make(Halide::Handle(), tensor.name(), tensor.parameter());
+    const Expr offset = Halide::cast<int64_t>(index) * tensor.type().bytes() + schedule.prefetch;
+    const Expr address = Halide::reinterpret<uint64_t>(base) + Halide::cast<uint64_t>(offset);
+    constexpr int for_reading = 0, into_all_levels = 3, as_data = 1;
+    const Expr hint = Call::make(
+        Halide::Int(32), "llvm.prefetch.p0",
+        {Halide::reinterpret(Halide::Handle(), address), for_reading, into_all_levels, as_data}, Call::Extern);
+    return then(then(hint, 0), value);  // The hint has no value that could be spread over a vector's lanes.
 }
 
 Halide::Module generate_kernel(const KernelSpec &spec, const Schedule &schedule, const std::string &symbol) {

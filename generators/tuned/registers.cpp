@@ -17,6 +17,10 @@ Expr dividend(const Expr &index, int64_t divisor) {
     return divisor >= 2 && divisor <= 4 ? opaque(index) : index;
 }
 
+Halide::Tuple as_tuple(const Halide::FuncRef &values) {
+    return values.size() == 1 ? Halide::Tuple(Expr(values)) : Halide::Tuple(values);
+}
+
 }  // namespace
 
 Expr VectorRun::first_of(const Expr &vector) const {
@@ -31,7 +35,7 @@ Expr lane_remainder(const Expr &index, int64_t divisor) {
     return divisor == 1 ? Expr(0) : dividend(index, divisor) % constant(divisor);
 }
 
-Registers hold_in_registers(const Halide::Func &values, const VectorRun &run) {
+Registers hold_in_registers(const Halide::Func &values, const VectorRun &run, const Touch &touch) {
     const Halide::Var lane("lane"), vector("vector");
     const std::vector<Halide::Var> args = values.args();
     const auto with_rest = [&](std::vector<Expr> first) {
@@ -39,7 +43,8 @@ Registers hold_in_registers(const Halide::Func &values, const VectorRun &run) {
         return first;
     };
     Registers held{Halide::Func(values.name() + "_registers"), Halide::Func(values.name() + "_held")};
-    held.storage(with_rest({lane, vector})) = values(with_rest({run.first_of(vector) + lane}));
+    const Halide::FuncRef value = values(with_rest({run.first_of(vector) + lane}));
+    held.storage(with_rest({lane, vector})) = touch ? touch(value, vector) : as_tuple(value);
     held.storage.store_in(Halide::MemoryType::Register).bound(lane, 0, run.lanes).bound(vector, 0, run.vectors());
     held.storage.vectorize(lane).unroll(vector);
 

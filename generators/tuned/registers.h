@@ -4,7 +4,7 @@
 
 #include <Halide.h>
 
-#include <string>
+#include <functional>
 
 namespace pooltune::internal {
 
@@ -26,7 +26,10 @@ struct Registers {
     Halide::Func values;   // The same values under the original indices.
 };
 
+// Adds side effects to the computing of one vector.
+using Touch = std::function<Halide::Tuple(const Halide::FuncRef &values, const Halide::Expr &vector)>;
+
 // Holds `values`, whose first dimension runs over [0, run.length).
-Registers hold_in_registers(const Halide::Func &values, const VectorRun &run);
+Registers hold_in_registers(const Halide::Func &values, const VectorRun &run, const Touch &touch = {});
 
 }  // namespace pooltune::internal

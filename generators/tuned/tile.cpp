@@ -1,4 +1,4 @@
-// Coordinates, reads and borders. The loops are in tile_loops.cpp.
+// Coordinates, reads and borders. The loops are in tile_loops.cpp, and prefetches in tile_prefetch.cpp.
 #include "generators/tuned/tile.h"
 
 namespace pooltune::internal {
@@ -92,6 +92,14 @@ Expr Tile::tensor_index(const Expr &in_run, const Place &cells, const Expr &item
     return index + item * constant(pitch);
 }
 
+// Where the run starts along its last axis, in elements.
+Expr Tile::run_start(bool of_source) const {
+    if (tiling_.packed == 0) return origin(channel_axis);
+    const int last = tiling_.packed - 1;
+    if (!of_source) return origin(last) * constant(tiling_.pitch(tiling_.result, last));
+    return (source_origin(last) + constant(tiling_.source[last].begin)) * constant(tiling_.pitch(tiling_.source, last));
+}
+
 Expr Tile::load(const Halide::ImageParam &tensor, const Expr &outside) const {
     Place cells;
     for (const int axis : free_axes_) {
@@ -100,49 +108,20 @@ Expr Tile::load(const Halide::ImageParam &tensor, const Expr &outside) const {
         cells[axis] = clamp(usually(axis, cells[axis]), 0, constant(source_extent(axis) - 1));
     }
     const Expr item = io_.schedule.group > 1 ? min(item_, io_.items - 1) : item_;
-    if (tiling_.packed == 0) return tensor(tensor_index(run_ + origin(channel_axis), cells, item, true));
+    const Expr in_run = run_ + run_start(true);
+    const Expr value = tensor(tensor_index(in_run, cells, item, true));
+    if (tiling_.packed == 0) return value;
 
     const int last = tiling_.packed - 1;
     const int64_t pitch = tiling_.pitch(tiling_.source, last);
-    const Expr in_run = run_ + (source_origin(last) + constant(tiling_.source[last].begin)) * constant(pitch);
+
     Expr inside = in_run >= 0 && in_run < constant(source_extent(last) * pitch);
     if (!tiling_.cuts[last].is_whole()) inside = usually(last, inside);
     // Unlike select, this becomes a masked load, which touches nothing outside. Most vectors are proved to need none.
     using Halide::Internal::Call;
-    const Expr index = tensor_index(in_run, cells, item, true);
-    const Expr masked = Call::make(tensor.type(), Call::if_then_else, {inside, tensor(index)}, Call::PureIntrinsic);
-    return select(inside, masked, Halide::cast(tensor.type(), outside));
-}
 
-// Over all of its vectors, a tile names each cache line of the source that it is the first to need.
-std::vector<Expr> Tile::new_source_lines(const Expr &vector, const Place &cells, const Expr &item) const {
-    std::vector<Place> runs(1);
-    for (const int axis : free_axes_) {
-        const Window &w = window(axis);
-        const bool backward = io_.spec.pass == Pass::Backward;
-        const Expr newest = backward ? (cells[axis] + constant(w.pad_begin)) / constant(w.stride)
-                                     : cells[axis] * constant(w.stride) + constant(w.cell(0, w.kernel - 1));
-        std::vector<Place> more;
-        for (int back = 0; back < (backward ? 1 : std::min<int64_t>({w.stride, w.kernel, 4})); back++) {
-            for (Place run : runs) {
-                run[axis] = newest - back;
-                more.push_back(run);
-            }
-        }
-        runs = more;
-    }
-    const int last = tiling_.packed - 1;
-    const Expr start =
-        last < 0 ? origin(channel_axis) : source_origin(last) * constant(tiling_.pitch(tiling_.source, last));
-    const int64_t step = ceil_div(tiling_.run(tiling_.source), vectors(tiling_.result).vectors());
-    std::vector<Expr> lines;
-    for (const Place &run : runs) {
-        for (int64_t offset = 0; offset < std::min<int64_t>(step - 3, 8 * line_elements) || offset == 0;
-             offset += line_elements) {
-            lines.push_back(tensor_index(start + vector * constant(step) + constant(offset), run, item, true));
-        }
-    }
-    return lines;
+    const Expr masked = Call::make(tensor.type(), Call::if_then_else, {inside, value}, Call::PureIntrinsic);
+    return select(inside, masked, Halide::cast(tensor.type(), outside));
 }
 
 std::optional<Tile::Border> Tile::border(const Field &field, int axis, const Expr &cell) const {

@@ -77,12 +77,13 @@ public:
     VectorRun vectors(const Box &box) const { return {tiling_.run(box), io_.schedule.vector_width}; }
 
 private:
-    Registers hold(const Field &field);
+    Registers hold(const Field &field, const Touch &touch = {});
     void compute_held_at(const Halide::LoopLevel &level);
     Halide::Expr tensor_index(const Halide::Expr &in_run, const Place &cells, const Halide::Expr &item,
                               bool of_source) const;
-    std::vector<Halide::Expr> new_source_lines(const Halide::Expr &vector, const Place &cells,
-                                               const Halide::Expr &item) const;
+    Halide::Expr run_start(bool of_source) const;
+    std::vector<Place> new_source_runs() const;
+    Halide::Tuple prefetching(Partial stored, const Halide::Expr &vector) const;
     int64_t source_extent(int axis) const;
 
     const KernelIo &io_;

@@ -22,8 +22,8 @@ private:
 
 }  // namespace
 
-Registers Tile::hold(const Field &field) {
-    Registers registers = hold_in_registers(field.func, vectors(field.box));
+Registers Tile::hold(const Field &field, const Touch &touch) {
+    Registers registers = hold_in_registers(field.func, vectors(field.box), touch);
     for (const int axis : free_axes_) registers.storage.unroll(cell_[axis]);
     held_.push_back(registers.storage);
     return registers;
@@ -81,43 +81,36 @@ void Tile::store(const Field &field, const Unrolled &unrolled) {
     const int groups = nest.add(0, (io_.items + group - 1) / group);
     Halide::RDom r = nest.domain();
 
-    const Expr item = r[groups] * group + r[member];
-    const Expr in_run = run.first_of(r[vector]) + r[lane];
-    std::vector<Expr> at{in_run};
-    std::map<std::string, Expr> tiles;
-    for (const int axis : free_axes_) at.emplace_back(r[cell[axis]]);
-    for (const int axis : cut_axes_) at.push_back(tiles[tile_[axis].name()] = r[tile[axis]]);
-    at.push_back(item);
-    const auto start = [&](int axis) { return Halide::Internal::substitute(tiles, origin(axis)); };
+    // The store is written in the tile's own variables, which then give way to the loops'.
+    std::map<std::string, Expr> loops{{run_.name(), run.first_of(r[vector]) + r[lane]},
+                                      {item_.name(), r[groups] * group + r[member]}};
+    for (const int axis : free_axes_) loops[cell_[axis].name()] = r[cell[axis]];
+    for (const int axis : cut_axes_) loops[tile_[axis].name()] = r[tile[axis]];
+    const auto in_loops = [&](const Expr &e) { return Halide::Internal::substitute(loops, e); };
 
-    if (group > 1) r.where(item < io_.items);
+    if (group > 1) r.where(in_loops(item_ < io_.items));
     Place cells;
     for (const int axis : free_axes_) {
-        cells[axis] = start(axis) + r[cell[axis]];
-        if (tiling_.cuts[axis].is_ragged()) r.where(cells[axis] < constant(tiling_.cuts[axis].extent));
+        cells[axis] = origin(axis) + cell_[axis];
+        if (tiling_.cuts[axis].is_ragged()) r.where(in_loops(cells[axis] < constant(tiling_.cuts[axis].extent)));
     }
-    const int last = tiling_.packed == 0 ? channel_axis : tiling_.packed - 1;
-    const int64_t pitch = tiling_.packed == 0 ? 1 : tiling_.pitch(field.box, last);
-    const Expr along = start(last) * constant(pitch) + in_run;
-    if (tiling_.cuts[last].is_ragged()) r.where(along < constant(tiling_.cuts[last].extent * pitch));
+    const Expr along = run_start(false) + run_;
+    const int last = tiling_.packed - 1;
+    const bool is_ragged = last >= 0 && tiling_.cuts[last].is_ragged();
+    if (is_ragged) r.where(in_loops(along < constant(tiling_.cuts[last].extent * tiling_.pitch(field.box, last))));
 
-    // A masked store would also mask the reads of its value, and turn their shuffles into branches.
-    Halide::Func values = field.func;
-    if (!held_.empty() && (run.length < run.lanes || tiling_.cuts[last].is_ragged())) {
-        values = hold(field).storage;
+    // A masked store would mask all that its value does, and turn shuffles and prefetches into branches.
+    std::vector<Expr> at(args_.begin(), args_.end());
+    Halide::Tuple values = prefetching(field.func(at), r[vector]);
+    if ((run.length < run.lanes || is_ragged) && unrolled.run) {
         at[0] = r[vector];
         at.insert(at.begin(), r[lane]);
+        const Touch touch = [&](const Halide::FuncRef &value, const Expr &held) { return prefetching(value, held); };
+        values = Partial(hold(field, touch).storage(at)).tuple();
     }
+    for (size_t i = 0; i < values.size(); i++) values[i] = in_loops(values[i]);
     Halide::Func result = io_.result;
-    Partial stored = values(at);
-    for (const Expr &line : new_source_lines(r[vector], cells, item)) {
-        stored.value = io_.prefetching(stored.value, io_.source, Halide::Internal::substitute(tiles, line));
-    }
-    const Expr first_lane = start(last) * constant(pitch) + run.first_of(r[vector]);
-    if (!getenv("NODST"))
-        stored.value =
-            io_.prefetching(stored.value, result.output_buffers()[0], tensor_index(first_lane, cells, item, false));
-    result(tensor_index(along, cells, item, false)) = stored.tuple();
+    result(in_loops(tensor_index(along, cells, item_, false))) = values;
 
     const Halide::RVar whole_vector("whole_vector"), lanes("lanes");
     Halide::Stage update = result.update();

@@ -36,7 +36,9 @@ TEST_P(RandomSchedule, MatchesTheReference) {
     KernelSpec spec;
     Schedule schedule;
     while (schedule.algorithm == Algorithm::General) {
-        request = random_request(random());
+        // Every other case has few channels, which leaves room for rows long enough to be cut into tiles.
+        request = random_request(
+            random(), GetParam() % 2 == 0 ? RequestLimits{} : RequestLimits{.elements = 40000, .channels = 3});
         const Pass pass = kernel_pass(request.op, all_passes[random() % all_passes.size()]);
         spec = {make_view(resolve(request)), pass, std::min(all_targets[random() % all_targets.size()], host_target())};
         schedule = random_schedule(Space(spec), random);

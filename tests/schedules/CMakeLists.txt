@@ -1,0 +1,1 @@
+pooltune_add_tests(schedules_tests SOURCES space_test.cpp tiling_test.cpp LIBRARIES pooltune_schedules pooltune_test_support)

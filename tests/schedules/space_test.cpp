@@ -1,0 +1,97 @@
+#include "schedules/space.h"
+
+#include <gmock/gmock.h>
+
+#include "tests/support/random_request.h"
+
+namespace pooltune::internal {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+KernelSpec stem(Layout layout, Pass pass, Target target = Target::X86_64_V4) {
+    const Request request{
+        .layout = layout, .shape = {32, 64, 112, 112}, .kernel = {3}, .stride = {2}, .pad_begin = {1}, .pad_end = {1}};
+    return {make_view(resolve(request)), pass, target};
+}
+
+TEST(Space, EverySchedulePrintsAndReadsBack) {
+    for (uint64_t seed = 0; seed < 60; seed++) {
+        const Request request = random_request(seed);
+        const KernelSpec spec{make_view(resolve(request)), kernel_pass(request.op, all_passes[seed % 3]),
+                              all_targets[seed / 3 % 3]};
+        const Space space(spec);
+        for (size_t i = 0; i < space.all().size(); i += 7) {
+            EXPECT_EQ(from_settings(spec, settings(space.all()[i])), space.all()[i]) << describe_request(request);
+        }
+    }
+}
+
+TEST(Space, NeighboursDifferInOneKnob) {
+    const Space space(stem(Layout::ChannelsLast, Pass::Forward));
+    const std::vector<Schedule> near = space.neighbours(space.default_schedule());
+    ASSERT_GE(near.size(), 5U);
+    for (const Schedule &other : near) {
+        const auto differs = [&](const Knob &knob) { return knob.get(other) != knob.get(space.default_schedule()); };
+        EXPECT_EQ(std::count_if(all_knobs().begin(), all_knobs().end(), differs), 1) << to_string(other);
+    }
+}
+
+TEST(Space, PinsNarrowEveryLayoutAndPass) {
+    for (const Layout layout : {Layout::ChannelsFirst, Layout::ChannelsLast}) {
+        for (const Pass pass : all_passes) {
+            const Space space(stem(layout, pass, Target::X86_64_V3),
+                              {{"vector_width", {"8", "16"}}, {"algorithm", {"separable"}}});
+            for (const Schedule &schedule : space.all()) {
+                EXPECT_EQ(schedule.algorithm, Algorithm::Separable);
+                EXPECT_GE(schedule.vector_width, 8);
+            }
+        }
+    }
+}
+
+TEST(Space, APinMayNameAValueThatTheSearchWouldNotTry) {
+    EXPECT_EQ(Space(stem(Layout::ChannelsLast, Pass::Forward), {{"tile_height", {"5"}}}).default_schedule().tile_height,
+              5);
+}
+
+TEST(Space, AnImpossiblePinNamesTheKnobTheValueAndTheRule) {
+    const auto pinned = [](const Pins &pins) {
+        return [pins] { Space(stem(Layout::ChannelsFirst, Pass::Forward), pins); };
+    };
+    const auto says = [](const char *a, const char *b) {
+        return ThrowsMessage<InvalidKnob>(AllOf(HasSubstr(a), HasSubstr(b)));
+    };
+    EXPECT_THAT(pinned({{"algorithm", {"scatter"}}}),
+                says("algorithm is pinned to scatter", "backward pass of sliding max"));
+    EXPECT_THAT(pinned({{"lanes", {"channels"}}}), says("lanes is pinned to channels", "stored last"));
+    EXPECT_THAT(pinned({{"vector_width", {"7"}}}), says("vector_width is '7'", "4, 8 or 16"));
+    EXPECT_THAT(pinned({{"tile_height", {"-1"}}}), says("tile_height is '-1'", "all or a whole number"));
+    EXPECT_THAT(pinned({{"unroll", {"3"}}}),
+                says("unroll is pinned to 3", "no algorithm for this kernel has that knob"));
+    EXPECT_THAT(pinned({{"tiles", {"1"}}}), says("'tiles' is not a knob", "tile_width"));
+}
+
+TEST(Space, AWindowTooLargeToUnrollTakesTheGeneralKernel) {
+    const Request request{.shape = {1, 1, 400, 400}, .kernel = {317}, .stride = {1}};
+    EXPECT_EQ(Space({make_view(resolve(request)), Pass::Forward, Target::X86_64_V4}).default_schedule(), Schedule{});
+}
+
+TEST(Settings, AMissingKnobTakesItsDefault) {
+    const Settings stored{{"algorithm", "separable"}, {"lanes", "rows"}, {"tile_height", "1"}};
+    const Schedule expected{
+        .algorithm = Algorithm::Separable, .lanes = Lanes::Rows, .vector_width = 16, .tile_height = 1};
+    EXPECT_EQ(from_settings(stem(Layout::ChannelsFirst, Pass::Forward), stored), expected);
+}
+
+TEST(Settings, AnIllegalScheduleIsRefused) {
+    const auto read = [] {
+        from_settings(stem(Layout::ChannelsFirst, Pass::Forward), {{"algorithm", "separable"}, {"lanes", "planes"}});
+    };
+    EXPECT_THAT(read, ThrowsMessage<InvalidKnob>(HasSubstr("too much code")));
+}
+
+}  // namespace
+}  // namespace pooltune::internal

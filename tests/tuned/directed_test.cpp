@@ -1,0 +1,101 @@
+// Schedules that reach a particular piece of a generator, which random draws would miss or reach only rarely.
+#include <gtest/gtest.h>
+
+#include "measure/verify.h"
+#include "schedules/space.h"
+#include "tests/tuned/built_kernel.h"
+
+namespace pooltune::internal {
+namespace {
+
+struct Case {
+    const char *title;
+    Request request;
+    Pass pass;
+    Settings settings;
+};
+
+constexpr Layout first = Layout::ChannelsFirst, last = Layout::ChannelsLast;
+
+Request sliding(Op op, Layout layout, std::vector<int64_t> shape, std::vector<int64_t> kernel, int64_t stride,
+                int64_t pad, std::vector<int64_t> dilation = {}) {
+    return {.op = op,
+            .layout = layout,
+            .shape = std::move(shape),
+            .kernel = std::move(kernel),
+            .stride = {stride},
+            .dilation = std::move(dilation),
+            .pad_begin = {pad},
+            .pad_end = {pad},
+            .divisor = op == Op::Avg ? Divisor::Valid : Divisor::Unstated};
+}
+
+Request global(Op op, Layout layout, std::vector<int64_t> shape) {
+    return {.op = op, .layout = layout, .shape = std::move(shape), .global = true};
+}
+
+Settings schedule(const char *algorithm, const char *lanes, Settings knobs = {}) {
+    knobs.insert(knobs.begin(), {{"algorithm", algorithm}, {"lanes", lanes}});
+    return knobs;
+}
+
+std::vector<Case> cases() {
+    constexpr Pass forward = Pass::Forward, training = Pass::ForwardTraining, backward = Pass::Backward;
+    return {
+        {"RaggedLastChunk", sliding(Op::Max, first, {1, 3, 9, 201}, {3}, 2, 1), backward,
+         schedule("separable", "rows", {{"tile_width", "16"}, {"tile_height", "2"}, {"prefetch", "1024"}})},
+        {"RaggedLastStrip", sliding(Op::Avg, first, {1, 3, 29, 11}, {3}, 2, 1), backward,
+         schedule("separable", "planes", {{"tile_height", "4"}, {"borders", "peeled"}})},
+        {"RowShorterThanAVector", sliding(Op::Max, first, {2, 5, 7, 7}, {3}, 2, 1), training,
+         schedule("separable", "rows", {{"prefetch", "4096"}})},
+        {"ThreeChannelsAlongRows", sliding(Op::Max, last, {1, 3, 12, 150}, {3}, 2, 1), training,
+         schedule("separable", "rows", {{"tile_width", "16"}, {"tile_height", "1"}})},
+        {"PaddedAndClampedAxesTogether", sliding(Op::Max, last, {2, 20, 7, 9}, {3}, 1, 1, {2, 1}), training,
+         schedule("separable", "channels", {{"tile_width", "2"}, {"tile_height", "1"}})},
+        {"LongChainOfPositions", sliding(Op::Max, last, {2, 22, 40}, {33}, 1, 16), training,
+         schedule("separable", "channels", {{"tile_width", "7"}, {"sharing", "blocks"}})},
+        {"TwoBytePositions", sliding(Op::Max, last, {1, 16, 20, 20}, {17}, 1, 8), training,
+         schedule("staged", "channels", {{"tile_width", "7"}, {"tile_height", "7"}, {"sharing", "blocks"}})},
+        {"DoublingToAPrime", sliding(Op::Avg, first, {1, 4, 700}, {257}, 1, 128), forward,
+         schedule("separable", "rows", {{"tile_width", "32"}})},
+        {"KeysThroughScratch", sliding(Op::Max, first, {1, 1, 50, 150}, {9}, 1, 4), forward,
+         schedule("staged", "rows",
+                  {{"tile_width", "64"}, {"tile_height", "12"}, {"sharing", "blocks"}, {"compare", "keys"}})},
+        {"ScatterIntoTiles", sliding(Op::Max, first, {1, 1, 50, 150}, {9}, 1, 4), backward,
+         schedule("scatter", "rows", {{"tile_width", "64"}, {"tile_height", "12"}})},
+        {"ScatterGroupsOfPlanes", sliding(Op::Max, first, {1, 11, 13, 13}, {9}, 1, 4), backward,
+         schedule("scatter", "planes", {{"group", "8"}})},
+        {"TreeOverAGroup", global(Op::Max, first, {1, 21, 7, 7}), training,
+         schedule("reduce", "rows", {{"group", "16"}})},
+        {"NestedSums", global(Op::Avg, first, {1, 2, 1000, 1001}), forward,
+         schedule("reduce", "rows", {{"unroll", "3"}})},
+        {"FourBytePositions", global(Op::Max, last, {1, 3, 300, 300}), training,
+         schedule("reduce", "rows", {{"unroll", "6"}})},
+        {"OverlappingChannelBlocks", global(Op::Avg, last, {2, 70, 9, 14}), forward,
+         schedule("reduce", "channels", {{"channel_block", "16"}, {"unroll", "3"}})},
+        {"BroadcastToThreeChannels", global(Op::Max, last, {2, 3, 30, 31}), backward,
+         schedule("broadcast", "rows", {{"tile_width", "32"}, {"prefetch", "1024"}})},
+    };
+}
+
+class Directed : public testing::TestWithParam<std::tuple<size_t, Target>> {};
+
+TEST_P(Directed, MatchesTheReference) {
+    const auto [index, target] = GetParam();
+    if (target > host_target()) GTEST_SKIP() << "this CPU cannot run " << name(target);
+    const Case chosen = cases()[index];
+    const KernelSpec spec{make_view(resolve(chosen.request)), chosen.pass, target};
+    const BuiltKernel kernel(chosen.request, spec, from_settings(spec, chosen.settings));
+    EXPECT_EQ(Verifier(chosen.request, chosen.pass).check(kernel.context(1), kernel.context(3), true), "");
+}
+
+INSTANTIATE_TEST_SUITE_P(Cases, Directed,
+                         testing::Combine(testing::Range<size_t>(0, cases().size()),
+                                          testing::Values(Target::X86_64_V3, Target::X86_64_V4)),
+                         [](const auto &info) {
+                             const bool wide = std::get<1>(info.param) == Target::X86_64_V4;
+                             return std::string(cases()[std::get<0>(info.param)].title) + (wide ? "OnV4" : "OnV3");
+                         });
+
+}  // namespace
+}  // namespace pooltune::internal
