@@ -36,9 +36,9 @@ typedef int pooltune_kernel_function(const struct pooltune_buffer *source, const
                                      const struct pooltune_buffer *result, const struct pooltune_buffer *saved_out);
 
 struct pooltune_kernel {
-    const char *workload;               /* Its name in the config. */
-    const char *signature;              /* See signature() in problem/view.h. */
-    const char *pass;                   /* Passes and targets are spelt as in a config. */
+    const char *workload;  /* Its name in the config. */
+    const char *signature; /* See signature() in problem/view.h. */
+    const char *pass;      /* Passes and targets are spelt as in a config. */
     const char *target;
     const char *schedule;               /* For people to read. */
     int64_t outer;                      /* What it was tuned at. It runs at any. */

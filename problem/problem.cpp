@@ -106,7 +106,8 @@ Window resolve_axis(const Request &request, size_t axis) {
     w.pad_begin = pick(request.pad_begin, 0);
     w.pad_end = pick(request.pad_end, 0);
     if (request.padding != Padding::Explicit) {
-        const int64_t total = std::max<int64_t>((ceil_div(w.length, w.stride) - 1) * w.stride + w.reach() - w.length, 0);
+        const int64_t total =
+            std::max<int64_t>((ceil_div(w.length, w.stride) - 1) * w.stride + w.reach() - w.length, 0);
         w.pad_begin = request.padding == Padding::Same ? total / 2 : total - total / 2;
         w.pad_end = total - w.pad_begin;
     }
@@ -133,8 +134,8 @@ Window resolve_axis(const Request &request, size_t axis) {
 void check_sizes(const Request &request, const Problem &problem) {
     const Windows &w = problem.windows;
     if (product_exceeds({w[0].kernel, w[1].kernel, w[2].kernel}, max_extent)) {
-        refuse("kernel", "kernel is ", request.global ? "global" : list(request.kernel), ", but a window may have at most ",
-               max_extent, " cells");
+        refuse("kernel", "kernel is ", request.global ? "global" : list(request.kernel),
+               ", but a window may have at most ", max_extent, " cells");
     }
     const int64_t inner = problem.layout == Layout::ChannelsLast ? problem.channels : 1;
     const auto longer = [&](int axis) { return std::max(w[axis].length, w[axis].outputs); };

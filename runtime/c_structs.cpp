@@ -52,8 +52,9 @@ Problem read_problem(const pooltune_problem &c) {
     const Problem problem = resolve(read_request(c));
     const std::vector<int64_t> expected(c.expected_output, c.expected_output + 2 + c.rank);
     if (std::count(expected.begin(), expected.end(), 0) < 2 + c.rank && expected != problem.output_shape()) {
-        throw InvalidProblem("expected_output", concat("expected_output is [", join(expected, ", "),
-                                                       "], but the output is [", join(problem.output_shape(), ", "), "]"));
+        throw InvalidProblem("expected_output",
+                             concat("expected_output is [", join(expected, ", "), "], but the output is [",
+                                    join(problem.output_shape(), ", "), "]"));
     }
     return problem;
 }

@@ -38,8 +38,8 @@ void check_regions(const std::array<Region, 4> &regions) {
         for (size_t j = 0; j < i; j++) {
             const Region &b = regions[j];
             if (b.bytes > 0 && a.address() < b.address() + b.bytes && b.address() < a.address() + a.bytes) {
-                throw Failure(POOLTUNE_INVALID_ARGUMENT, a.name, " (", a.bytes, " bytes) overlaps ", b.name, " (", b.bytes,
-                              " bytes), but pooling cannot run in place");
+                throw Failure(POOLTUNE_INVALID_ARGUMENT, a.name, " (", a.bytes, " bytes) overlaps ", b.name, " (",
+                              b.bytes, " bytes), but pooling cannot run in place");
             }
         }
     }
@@ -101,11 +101,11 @@ Tensors Plan::checked_tensors(Pass pass, const pooltune_call &call) const {
     }
     const bool back = pass == Pass::Backward;
     const int element = element_bytes(problem_.dtype);
-    check_regions({{{back ? "dx" : "x", back ? call.dx : call.x, problem_.input_elements() * element, element},
-                    {back ? "dy" : "y", back ? call.dy : call.y, problem_.output_elements() * element, element},
-                    {"saved", call.saved, pass == Pass::Forward ? 0 : problem_.saved_bytes(),
-                     position_bytes(problem_.taps())},
-                    {"workspace", call.workspace, static_cast<int64_t>(workspace), 1}}});
+    check_regions(
+        {{{back ? "dx" : "x", back ? call.dx : call.x, problem_.input_elements() * element, element},
+          {back ? "dy" : "y", back ? call.dy : call.y, problem_.output_elements() * element, element},
+          {"saved", call.saved, pass == Pass::Forward ? 0 : problem_.saved_bytes(), position_bytes(problem_.taps())},
+          {"workspace", call.workspace, static_cast<int64_t>(workspace), 1}}});
     return {.source = static_cast<const std::byte *>(back ? call.dy : call.x),
             .result = static_cast<std::byte *>(back ? call.dx : call.y),
             .saved = static_cast<std::byte *>(call.saved)};
@@ -137,9 +137,10 @@ const std::string &Plan::explain() const {
             }
             const std::string how = concat(" (", chosen.kernel->describe(), ") on ", chosen.workers,
                                            chosen.workers == 1 ? " thread" : " threads");
-            text += chosen.tuned != nullptr
-                        ? concat("tuned kernel '", chosen.tuned->workload, "' for ", chosen.tuned->target, how, "\n")
-                        : concat("general kernel for ", name(context_->target), how, ", since ", explain_miss(pass), "\n");
+            text +=
+                chosen.tuned != nullptr
+                    ? concat("tuned kernel '", chosen.tuned->workload, "' for ", chosen.tuned->target, how, "\n")
+                    : concat("general kernel for ", name(context_->target), how, ", since ", explain_miss(pass), "\n");
         }
         explanation_ = std::move(text);
     });

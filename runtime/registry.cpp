@@ -36,8 +36,9 @@ Registry::Registry() {
 
 void Registry::add(const pooltune_kernels &kernels) {
     if (kernels.abi != POOLTUNE_KERNEL_ABI) {
-        throw Failure(POOLTUNE_BAD_KERNELS, "the kernels were built for ABI ", kernels.abi, " but this runtime has ABI ",
-                      POOLTUNE_KERNEL_ABI, ": build them again with `pooltune build tuned.yaml`");
+        throw Failure(POOLTUNE_BAD_KERNELS, "the kernels were built for ABI ", kernels.abi,
+                      " but this runtime has ABI ", POOLTUNE_KERNEL_ABI,
+                      ": build them again with `pooltune build tuned.yaml`");
     }
     const std::lock_guard lock(registry_mutex);
     for (int i = 0; i < kernels.count; i++) {
@@ -90,8 +91,9 @@ std::string Registry::explain_miss(const std::string &signature, Pass pass, Targ
             const auto ends = std::mismatch(signature.begin(), signature.end(), other.begin(), other.end());
             return std::pair(ends.first - signature.begin(), std::string_view(other));
         };
-        const auto nearest = std::max_element(by_signature_.begin(), by_signature_.end(),
-                                              [&](auto &a, auto &b) { return agreement(a.first) < agreement(b.first); });
+        const auto nearest = std::max_element(by_signature_.begin(), by_signature_.end(), [&](auto &a, auto &b) {
+            return agreement(a.first) < agreement(b.first);
+        });
         return concat("no kernel was tuned for this geometry and layout; the nearest is '",
                       nearest->second.front().kernel->workload, "', ", nearest->first);
     }
@@ -101,7 +103,8 @@ std::string Registry::explain_miss(const std::string &signature, Pass pass, Targ
     }
     for (const Entry &entry : found->second) {
         if (entry.pass != pass) continue;
-        return concat("'", entry.kernel->workload, "' needs ", name(entry.target), " but this context runs ", name(limit));
+        return concat("'", entry.kernel->workload, "' needs ", name(entry.target), " but this context runs ",
+                      name(limit));
     }
     return concat("'", found->second.front().kernel->workload, "' was not tuned for ", name(pass));
 }

@@ -95,8 +95,12 @@ typedef struct pooltune_problem {
     int64_t expected_output[5]; /* Unless all 0, making the plan fails if the output's shape differs. */
 } pooltune_problem;
 
-#define POOLTUNE_PROBLEM_INIT \
-    { sizeof(pooltune_problem), 0, 0, 0, 0, 0, 0, {0}, {0}, {0}, {1, 1, 1}, {0}, {0}, 0, 0, 0.0, 0, 0, 0, {0} }
+#define POOLTUNE_PROBLEM_INIT                                                                                 \
+    {                                                                                                         \
+        sizeof(pooltune_problem), 0, 0, 0, 0, 0, 0, {0}, {0}, {0}, {1, 1, 1}, {0}, {0}, 0, 0, 0.0, 0, 0, 0, { \
+            0                                                                                                 \
+        }                                                                                                     \
+    }
 
 typedef struct pooltune_plan pooltune_plan;
 

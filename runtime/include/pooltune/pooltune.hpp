@@ -2,8 +2,6 @@
 // Failures throw pooltune::Error.
 #pragma once
 
-#include <algorithm>
-#include <array>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -52,7 +50,7 @@ struct Problem {
     Window window = Window::Sliding;
     std::vector<int64_t> kernel{};
     std::vector<int64_t> stride{};
-    std::vector<int64_t> padding{};      // On both sides, unless padding_end is given.
+    std::vector<int64_t> padding{};  // On both sides, unless padding_end is given.
     std::vector<int64_t> padding_end{};
     PaddingMode padding_mode = PaddingMode::Explicit;
     std::vector<int64_t> dilation{};
@@ -132,8 +130,9 @@ public:
     void backward(const Call &call) const { run(pooltune_backward, call); }
 
     std::vector<int64_t> output_shape() const {
-        std::array<int64_t, 5> shape{};
-        return {shape.begin(), shape.begin() + pooltune_plan_output_shape(get(), shape.data())};
+        std::vector<int64_t> shape(5);
+        shape.resize(pooltune_plan_output_shape(get(), shape.data()));
+        return shape;
     }
     size_t output_elements() const {
         size_t elements = 1;
@@ -151,9 +150,9 @@ private:
     explicit Plan(pooltune_plan *plan) : plan_(plan, pooltune_plan_destroy) {}
 
     void run(pooltune_status (*pass)(const pooltune_plan *, const pooltune_call *), const Call &call) const {
-        const pooltune_call c{sizeof(pooltune_call), call.x,   call.y,         call.saved,
-                              call.dy,               call.dx,  call.workspace, call.workspace_bytes,
-                              call.parallel_for,     call.pool};
+        const pooltune_call c{
+            sizeof(pooltune_call), call.x,   call.y, call.saved, call.dy, call.dx, call.workspace, call.workspace_bytes,
+            call.parallel_for,     call.pool};
         detail::check(pass(get(), &c));
     }
 
