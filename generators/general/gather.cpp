@@ -93,7 +93,7 @@ private:
         std::array<Expr, 3> cell{listed(offsetof(ListedTap, near), tap[0]), listed(offsetof(ListedTap, far), tap[0]),
                                  0};
         Expr position = listed(offsetof(ListedTap, position), lists_taps(variant) ? tap[0] : 0);
-        Expr weight = lists_taps(variant) ? listed_weight(tap[0]) : 1.0f;
+        Expr weight = listed_weight(lists_taps(variant) ? tap[0] : 0);
         std::vector<Expr> at(at_.begin(), at_.end());
         at[0] *= variant.step;
         for (int axis = 0; axis < 3; axis++) {
@@ -127,7 +127,7 @@ private:
             positions.dim(d).set_min(0).set_stride(stride);
         }
         list.dim(0).set_min(0).dim(1).set_min(0).set_stride(int{sizeof(ListedTap) / sizeof(int32_t)});
-        for (int axis = 0; axis < 3; axis++) weights[axis].dim(0).set_min(0);
+        for (int axis = 0; axis < 3; axis++) weights[axis].dim(0).set_min(0).set_stride(Expr());
     }
 
     std::vector<Var> at_{Var("lane"), Var("copy"), Var("x"), Var("y"), Var("z"), Var("item")};

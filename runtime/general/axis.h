@@ -14,6 +14,8 @@ struct Weights {
     double scale = 1;
 
     static Weights of(const View &view, int axis);
+    // If so, one number stands for all of them.
+    bool is_uniform() const { return !counted; }
     float at(int64_t output) const;
     void fill(Range outputs, float *table) const;
 };

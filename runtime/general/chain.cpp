@@ -107,6 +107,7 @@ double cost(const Stage::Axes &axes) {
         results *= static_cast<double>(axis.results());
         taps *= axis.mean_taps();
     }
+    if (taps > max_plain_terms) taps *= 2;  // Such windows go to the rare gathers, which are slower.
     return results * (taps + result_overhead + intermediate_overhead);
 }
 

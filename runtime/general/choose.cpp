@@ -1,6 +1,6 @@
 // Picks the general form for a pass. The choice depends on the view alone, never on the threads.
-#include "runtime/general/chain.h"
 #include "runtime/general/forms.h"
+#include "runtime/general/stage.h"
 
 namespace pooltune::internal {
 namespace general {

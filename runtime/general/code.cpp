@@ -1,6 +1,7 @@
 #include "runtime/general/code.h"
 
 #include <algorithm>
+#include <bit>
 
 // Written by pooltune-general. Each has an entry for every shape of every variant.
 extern "C" void (*const pooltune_general_x86_64[])();
@@ -29,6 +30,11 @@ int copied_dimension(const Extents &extent) {
         if (extent[d] > extent[longest]) longest = d;
     }
     return longest;
+}
+
+// Shapes have powers of two, and a division would be a good part of a small call.
+int64_t blocks(int64_t extent, unsigned size) {
+    return (extent + size - 1) >> std::countr_zero(size);
 }
 
 // In window order. Returns how many there are.
@@ -90,7 +96,7 @@ size_t Code::cheapest_shape(int64_t lanes, int64_t copies) const {
         const Shape shape = shapes_[i];
         if (shape.lanes == 0 || shape.lanes > lanes) continue;
         // Copies take a little more addressing.
-        const int64_t cost = ceil_div(lanes, shape.lanes) * ceil_div(copies, shape.copies) * (shape.copies > 1 ? 8 : 7);
+        const int64_t cost = blocks(lanes, shape.lanes) * blocks(copies, shape.copies) * (shape.copies > 1 ? 8 : 7);
         if (cost < least) {
             least = cost;
             best = i;
@@ -125,12 +131,16 @@ void Code::gather(const Block &source, const Stencil &stencil, const Block &resu
     };
     const auto from = shape(source);
     const auto to = shape(result);
-    const std::array flat{dimension(max_extent, 1)};
+    static constexpr float one = 1;
+    const std::array table{dimension(max_extent, 1)};
+    const std::array constant{dimension(max_extent, 0)};
+    const auto weights = [&](const Taps &taps) {
+        return taps.weights ? buffer(taps.weights, table) : buffer(&one, constant);
+    };
     const std::array rows{dimension(1, 1), dimension(listed, 1)};
     call(functions_[chosen], buffer(source.values, from), buffer(source.positions, from), buffer(list.data(), rows),
-         buffer(x.weights, flat), buffer(y.weights, flat), buffer(z.weights, flat), x.count, y.count, z.count,
-         x.cell_step, y.cell_step, z.cell_step, x.position_step, y.position_step, z.position_step,
-         buffer(result.values, to), buffer(result.positions, to));
+         weights(x), weights(y), weights(z), x.count, y.count, z.count, x.cell_step, y.cell_step, z.cell_step,
+         x.position_step, y.position_step, z.position_step, buffer(result.values, to), buffer(result.positions, to));
 }
 
 void Code::reduce_rows(const Block &source, float weight, const Block &result) const {

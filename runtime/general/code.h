@@ -11,13 +11,13 @@ struct Taps {
     int64_t count = 1;
     int64_t cell_step = 0, cell_stride = 0;  // Cells from one tap to the next, and elements from one cell to the next.
     int64_t position = 0, position_step = 0;
-    const float *weights = nullptr;  // For a Share: one for each cell from the first tap on.
+    const float *weights = nullptr;  // For a Share, optionally: one for each cell from the first tap on.
 };
 
 // The window of every result in a box.
 struct Stencil {
     std::array<Taps, max_rank> axes{};
-    float weight = 1;  // For a Sum.
+    float weight = 1;  // Of every tap, in a Sum or a Share.
 };
 
 // One variant of the list. Each member suits the routines it is named for. Extents must fit in 32 bits, and so must

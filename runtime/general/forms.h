@@ -5,7 +5,7 @@
 
 namespace pooltune::internal::general {
 
-// Any pass. For max backward, windows must have one-byte positions and overlap at most max_plain_terms times.
+// Any pass. For max backward, a window may have at most max_plain_terms taps.
 std::unique_ptr<Kernel> make_gather(const View &view, Pass pass, Target target);
 
 // Any max backward.

@@ -1,5 +1,4 @@
 // Pools by gathering. What varies is where a vector's lanes come from, which may differ between regions of an item.
-#include "problem/text.h"
 #include "runtime/general/forms.h"
 #include "runtime/general/region.h"
 

@@ -5,8 +5,9 @@
 namespace pooltune::internal::general {
 namespace {
 
-constexpr double in_place_tile_bytes = 96 << 10;
-constexpr double transposed_tile_bytes = 64 << 10;
+constexpr double in_place_tile_bytes = 160 << 10;
+constexpr double transposed_tile_bytes = 112 << 10;
+constexpr int64_t longest_row = 1 << 20;  // Keeps the lanes of a whole row within 32 bits.
 constexpr int64_t vector_lanes = 16;
 constexpr int64_t block_lanes = 4 * vector_lanes;
 constexpr double transposition_cycles = 0.4;  // For each element.
@@ -19,6 +20,7 @@ Region::Region(const Operands &operands, std::shared_ptr<const Chain> chain, con
 std::optional<Region> Region::in_place(const Operands &operands, const Box &box, std::shared_ptr<const Chain> chain) {
     const int64_t item = std::max(volume(operands.sources()), volume(operands.results())) / box[item_dimension].size();
     Extents largest = extents_of(box);
+    largest[1] = longest_row;
     largest[item_dimension] = ceil_div(static_cast<int64_t>(in_place_tile_bytes), item * value_bytes);
     Region region(operands, std::move(chain), Tiling(box, largest, {vector_lanes, 1, 1, 1, 1}));
     return region.choose_tile(in_place_tile_bytes) ? std::optional(std::move(region)) : std::nullopt;
@@ -115,8 +117,8 @@ void Region::run(const Block &source, const Block &result, int64_t unit, std::by
 std::string Region::describe() const {
     const Extents &tile = tiling_.tile();
     const char *lanes = bands_.count > 0 ? "bands" : transposer_ ? "planes" : tile[0] < min_lanes ? "rows" : "channels";
-    return concat("gather across ", lanes, " in ", chain_->size(), chain_->size() == 1 ? " stage" : " stages",
-                  ", tile ", join(std::array{tile[4], tile[3], tile[2], tile[1], tile[0]}, "x"));
+    return concat("gather across ", lanes, " in ", chain_->size(), chain_->size() == 1 ? " stage" : " stages", ", ",
+                  tiling_.describe());
 }
 
 }  // namespace pooltune::internal::general

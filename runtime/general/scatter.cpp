@@ -13,7 +13,7 @@
 namespace pooltune::internal::general {
 namespace {
 
-constexpr double tile_bytes = 64 << 10;
+constexpr double tile_bytes = 96 << 10;
 constexpr double cycles_per_window = 3;
 
 // Offsets are unsigned so that those of wrong positions may wrap round.
@@ -31,13 +31,11 @@ struct Visit {
 };
 
 template <class Position, class Sum, class Offset>
-void add_line(const Loop loop, const Visit &visit, const float *dy, const Position *saved, uint64_t corner, Sum *sums,
-              const Offset &offset) {
-    const uint64_t cells = visit.cells;
-    const int64_t pitch = visit.cell_pitch;
+[[gnu::always_inline]] inline void add_line(const Loop loop, uint64_t cells, int64_t pitch, const float *dy,
+                                            const Position *saved, uint64_t corner, Sum *sums, const Offset &offset) {
     // Where speculative store bypass is off, as on many cloud hosts, a load waits for the address of every earlier
     // store. So a batch finds all of its cells before it stores to any.
-    const auto add_batch = [&]<size_t... i>(std::index_sequence<i...>) {
+    const auto add_batch = [&]<size_t... i>(std::index_sequence<i...>) __attribute__((always_inline)) {
         const std::array<uint64_t, sizeof...(i)> cell{(corner + i * loop.cell + offset(saved[i * loop.source]))...};
         ((cell[i] < cells ? void(sums[i * loop.sum + cell[i] * pitch] += dy[i * loop.source]) : void()), ...);
         corner += sizeof...(i) * loop.cell;
@@ -46,6 +44,7 @@ void add_line(const Loop loop, const Visit &visit, const float *dy, const Positi
         sums += sizeof...(i) * loop.sum;
     };
     int64_t left = loop.count;
+    for (; left >= 8; left -= 8) add_batch(std::make_index_sequence<8>());
     for (; left >= 4; left -= 4) add_batch(std::make_index_sequence<4>());
     for (; left > 0; left--) add_batch(std::make_index_sequence<1>());
 }
@@ -62,7 +61,17 @@ void add_windows(const Visit &visit, const Block &source, Sum *sums, const Offse
                 int64_t sum = l * d.sum + k * c.sum + j * b.sum;
                 uint64_t corner = visit.first_cell + l * d.cell + k * c.cell + j * b.cell;
                 for (int64_t i = 0; i < a.count; i++, at += a.source, sum += a.sum, corner += a.cell) {
-                    add_line(line, visit, dy + at, saved + at, corner, sums + sum, offset);
+                    // Constant steps free enough registers for a batch.
+                    const auto add = [&](Loop loop, int64_t pitch) __attribute__((always_inline)) {
+                        add_line(loop, visit.cells, pitch, dy + at, saved + at, corner, sums + sum, offset);
+                    };
+                    if (line.source == 1 && line.sum == 0 && visit.cell_pitch == 1) {
+                        add({line.count, 1, 0, line.cell}, 1);
+                    } else if (line.source == 1 && line.sum == 1 && line.cell == 0) {
+                        add({line.count, 1, 1, 0}, visit.cell_pitch);
+                    } else {
+                        add(line, visit.cell_pitch);
+                    }
                 }
             }
         }
@@ -103,9 +112,7 @@ public:
     }
 
     std::string describe() const override {
-        const Extents &tile = tiling_.tile();
-        return concat("scatter", scratch_bytes() > 0 ? " through f64" : "", ", tile ",
-                      join(std::array{tile[4], tile[3], tile[2], tile[1], tile[0]}, "x"));
+        return concat("scatter", scratch_bytes() > 0 ? " through f64, " : ", ", tiling_.describe());
     }
 
 private:
@@ -124,12 +131,15 @@ private:
 
     Estimate estimate(const Extents &tile) const {
         Extents windows = tile;
-        bool consecutive = true;
-        for (int d = 1; d < item_dimension; d++) {
-            windows[d] = axes_[d - 1].most_sources(tile[d]);
-            consecutive = consecutive && (tile[d] == operands_.results()[d] || tile[d + 1] == 1);
+        const Extents &whole = operands_.results();
+        bool consecutive = tile[lane_dimension] == whole[lane_dimension] || tile[item_dimension] == 1;
+        bool cut = false;
+        for (int d = 1; d < dimensions; d++) {
+            if (d < item_dimension) windows[d] = axes_[d - 1].most_sources(tile[d]);
+            consecutive = consecutive && (!cut || tile[d] == 1);
+            cut = cut || tile[d] < whole[d];
         }
-        if (!consecutive || (tile[0] < operands_.results()[0] && tile[item_dimension] > 1)) {
+        if (!consecutive) {
             return {.cycles = std::numeric_limits<double>::infinity(), .allowed = false};
         }
         const auto buffered = static_cast<double>(buffer_bytes(tile));

@@ -23,7 +23,7 @@ Stage::Stage(const Axes &axes, Target target, Variant variant)
     }
     for (int a = 0; a < max_rank; a++) {
         taps_ *= axes[a].mean_taps();
-        if (!weights_sources() || axes[a].most_sources(1) <= max_weights_per_result) continue;
+        if (!has_weight_table(a) || axes[a].most_sources(1) <= max_weights_per_result) continue;
         all_weights_[a].resize(axes[a].window().outputs);
         axes[a].weights().fill({0, axes[a].window().outputs}, all_weights_[a].data());
     }
@@ -31,6 +31,10 @@ Stage::Stage(const Axes &axes, Target target, Variant variant)
 
 bool Stage::weights_sources() const {
     return routine_ == Routine::Share || routine_ == Routine::PreciseShare;
+}
+
+bool Stage::has_weight_table(int axis) const {
+    return weights_sources() && !axes_[axis].weights().is_uniform();
 }
 
 Box Stage::sources(const Box &results) const {
@@ -46,7 +50,7 @@ Extents Stage::most_sources(const Extents &results) const {
 }
 
 int64_t Stage::weights_in_scratch(int axis, const Extents &results) const {
-    return weights_sources() && all_weights_[axis].empty() ? axes_[axis].most_sources(results[axis + 1]) : 0;
+    return has_weight_table(axis) && all_weights_[axis].empty() ? axes_[axis].most_sources(results[axis + 1]) : 0;
 }
 
 int64_t Stage::table_bytes(const Extents &results) const {
@@ -129,9 +133,8 @@ void Stage::gather(const Tile &tile, int axis, const Block &source, const Stenci
         Stencil narrowed = stencil;
         narrowed.axes[axis] = {run.reach.count,         windows.source_step(),
                                source.stride[d],        run.reach.position,
-                               windows.position_step(), weights_sources() ? tile.weights[axis] + first : nullptr};
-        if (routine_ == Routine::Sum || routine_ == Routine::PreciseSum)
-            narrowed.weight *= windows.weights().at(run.first);
+                               windows.position_step(), has_weight_table(axis) ? tile.weights[axis] + first : nullptr};
+        if (!has_weight_table(axis)) narrowed.weight *= windows.weights().at(run.first);
         if (axis > 0) return gather(tile, axis - 1, from, narrowed, to);
 
         const int64_t lanes = result.extent[lane_dimension];
@@ -146,7 +149,8 @@ void Stage::run(const Block &source, const Box &results, const Block &result, st
     if (volume(result.extent) == 0) return;
     Tile tile{sources(results), results, {}};
     auto *table = reinterpret_cast<float *>(scratch);
-    for (int a = 0; a < max_rank && weights_sources(); a++) {
+    for (int a = 0; a < max_rank; a++) {
+        if (!has_weight_table(a)) continue;
         const Range outputs = tile.sources[a + 1];
         tile.weights[a] = all_weights_[a].empty() ? table : all_weights_[a].data() + outputs.begin;
         if (!all_weights_[a].empty()) continue;

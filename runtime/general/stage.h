@@ -41,6 +41,7 @@ private:
     };
 
     bool weights_sources() const;
+    bool has_weight_table(int axis) const;
     int64_t weights_in_scratch(int axis, const Extents &results) const;
     const Code *code_along_rows(int64_t lanes, int64_t columns) const;
     template <class Visit>

@@ -2,11 +2,13 @@
 
 #include <limits>
 
+#include "problem/text.h"
+
 namespace pooltune::internal::general {
 namespace {
 
 constexpr double cycles_per_element = 0.25;
-constexpr double cycles_per_run = 30;
+constexpr double cycles_per_run = 150;
 
 // How much slower a halving may make the whole. With too few tiles to share out, more is worth paying.
 double tolerated_growth(int64_t tiles) {
@@ -60,6 +62,10 @@ bool Tiling::shrink(double bytes, const std::function<Estimate(const Extents &)>
         resize(best_tile);
     }
     return current.allowed;
+}
+
+std::string Tiling::describe() const {
+    return concat("tile ", join(std::array{tile_[4], tile_[3], tile_[2], tile_[1], tile_[0]}, "x"));
 }
 
 Box Tiling::operator[](int64_t index) const {

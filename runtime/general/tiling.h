@@ -29,6 +29,7 @@ public:
 
     const Extents &tile() const { return tile_; }
     int64_t count() const { return volume(counts_); }
+    std::string describe() const;
     Box operator[](int64_t index) const;
 
 private:

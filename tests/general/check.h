@@ -1,16 +1,18 @@
 // What the tests of the general kernels share.
 #pragma once
 
-#include <string>
+#include <memory>
 
-#include "problem/request.h"
+#include "runtime/kernel.h"
 
 namespace pooltune::internal {
 
-// Verifies every pass on every target that this CPU runs, and that 1 and 3 threads give the same bits.
-void expect_right_everywhere(const Request &request, uint64_t seed = 1);
+std::unique_ptr<Kernel> general_kernel(const Request &request, Pass pass, Target target = host_target());
 
-// The general kernel's own account of how it runs `pass`.
-std::string general_form(const Request &request, Pass pass);
+// Runs `units` with scratch that holds garbage and ends at a guard page.
+void run_units(const Kernel &kernel, const Tensors &tensors, Range units);
+
+// Verifies a pass on every target that this CPU runs. Units must give the same bits in any order and on any threads.
+void expect_right(const Request &request, Pass pass, uint64_t seed = 1);
 
 }  // namespace pooltune::internal
