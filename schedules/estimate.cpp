@@ -51,9 +51,12 @@ private:
             tiling_.packed == 0 && s_.algorithm == Algorithm::Separable && spec_.pass == Pass::Backward
                 ? real(tiling_.result[0].size()) / real(tiling_.cuts[0].phase)
                 : 1;
+        // With scratch memory in between, loads and stores take turns instead of overlapping.
+        const double bursts =
+            is_large && (s_.algorithm == Algorithm::Staged || s_.algorithm == Algorithm::Scatter) ? 1.5 : 1;
         // Cores that share out a row's channels fetch each other's cache lines.
         const double rivals = tiling_.split_axis == channel_axis && spec_.view.outer == 1 ? 1.8 : 1;
-        return (is_large ? 0.7 : 0.35) * (1 + jumps * (is_large ? 4 : 0.3)) * late * rivals *
+        return (is_large ? 0.7 : 0.35) * (1 + jumps * (is_large ? 4 : 0.3)) * late * rivals * bursts *
                (1 + std::min(streams - 1, 2.0) / 12);
     }
 
@@ -69,16 +72,22 @@ private:
         return s_.compare == Compare::Keys ? (masks_ ? 1.5 : 1) : at_once > 2 ? 2 : 3;
     }
 
+    // Gathering makes all of its compares in one stage.
+    double column_cost() const {
+        const Windows &w = spec_.view.windows;
+        const double rows = real(w[1].kernel * w[2].kernel) / real(w[1].stride * w[2].stride);
+        if (tiling_.packed < 2) return rows * real(w[0].kernel) * join(2);
+        const double phases = real(w[1].stride);  // Lanes differ in phase, so each computes all.
+        return rows * phases * (real(w[0].kernel) * join(2) + (w[1].stride == 1 ? 2 : 2 * shuffle()));
+    }
+
     // For each vector of `axis`'s results.
     double axis_cost(int axis) const {
         const Window &w = spec_.view.windows[axis];
         const bool backward = spec_.pass == Pass::Backward;
         const double taps = backward ? real(w.kernel) / real(w.stride) : real(w.kernel);
         double joins = std::max(taps - 1, 0.0);
-        if (backward && spec_.view.op == Op::Max && axis > 0)
-            return taps * real(spec_.view.windows[0].kernel) * (axis == 2 ? real(spec_.view.windows[1].kernel) : 1) *
-                       join(2) +
-                   (axis < tiling_.packed ? 2 * taps * shuffle() * real(w.stride) : 0);
+        if (backward && spec_.view.op == Op::Max && axis > 0) return axis == 1 ? column_cost() : 0;
         if (axis < tiling_.packed) {
             if (uses_doubling(w) && !(backward && spec_.view.op == Op::Max)) joins = 1.9 * std::log(taps);
             const double sources =
@@ -107,12 +116,15 @@ private:
         const double loops = tiling_.packed > 0 ? 1 : real(ceil_div(tiling_.cuts[channel_axis].tile, s_.vector_width));
         const double words = spec_.pass == Pass::Forward || spec_.view.op == Op::Avg ? 1 : 2;
         Box box = tiling_.source;
-        double cost = vectors(box) * (s_.compare == Compare::Keys ? 4 : 1);
+        double read = 1;
+        for (int axis = 0; axis < max_rank && !staged; axis++) read *= share_read(spec_, tiling_, axis);
+        double cost = read * vectors(box) * (s_.compare == Compare::Keys ? 4 : 1);
         double live = 0;
         for (const int axis : axis_order(spec_, s_)) {
             box[axis] = tiling_.result[axis];
-            cost += vectors(box) * (axis_cost(axis) + (staged ? 2 * words : 0));
-            live = std::max(live, vectors(box) / loops * words);
+            if (!staged) read /= share_read(spec_, tiling_, axis);
+            cost += read * vectors(box) * (axis_cost(axis) + (staged ? 2 * words : 0));
+            live = std::max(live, read * vectors(box) / loops * words);
         }
         cost += vectors(box) * (words + (s_.compare == Compare::Keys ? 3 : 0));
         if (staged) return cost * (tiling_.packed > 0 ? 1.35 : 1.15) + 20;

@@ -89,7 +89,10 @@ Verdict check_by_axes(const KernelSpec &spec, const Schedule &s, const Tiling &t
         }
         return bytes > max_stack_bytes ? too_much_stack : Verdict();
     }
-    const int64_t sources = vectors(tiling.source) * tiling.runs(tiling.source);
+    double unrolled = 1;  // Values in registers are unrolled over their holes too.
+    for (int axis = 0; axis < max_rank && tiling.packed == 0; axis++) unrolled *= share_read(spec, tiling, axis);
+    const auto sources =
+        static_cast<int64_t>(unrolled * static_cast<double>(vectors(tiling.source) * tiling.runs(tiling.source)));
     const int64_t results = vectors(tiling.result) * tiling.runs(tiling.result);
     if (sources > max_unrolled_vectors || results > max_unrolled_vectors / 2) return too_much_code;
     const int64_t lines = std::max(run_vectors * tiling.runs(tiling.result), results);

@@ -48,6 +48,14 @@ int64_t Tiling::pitch(const Box &box, int axis) const {
     return elements;
 }
 
+double share_read(const KernelSpec &spec, const Tiling &tiling, int axis) {
+    if (spec.pass == Pass::Backward || axis < tiling.packed) return 1;
+    const Window &w = spec.view.windows[axis];
+    const int64_t cells = tiling.source[axis].size();
+    const int64_t read = std::min(ceil_div(cells, std::gcd(w.stride, w.dilation)), tiling.cuts[axis].tile * w.kernel);
+    return static_cast<double>(read) / static_cast<double>(cells);
+}
+
 int pooled_rank(const View &view) {
     return static_cast<int>(
         std::count_if(view.windows.begin(), view.windows.end(), [](auto &w) { return w != Window{}; }));

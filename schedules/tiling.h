@@ -44,6 +44,9 @@ struct Tiling {
     int64_t parts = 1;
 };
 
+// The share of the source box along `axis` that a forward tile reads. Dilation and long strides leave holes.
+double share_read(const KernelSpec &spec, const Tiling &tiling, int axis);
+
 // The axes that pool anything.
 int pooled_rank(const View &view);
 
