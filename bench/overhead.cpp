@@ -1,6 +1,8 @@
 // What the runtime costs besides pooling.
 #include <benchmark/benchmark.h>
 
+#include <array>
+
 #include "pooltune/pooltune.hpp"
 
 namespace {
