@@ -36,6 +36,12 @@ inline Extents extents_of(const View &view, int64_t Window::*side) {
     return {view.inner, view.windows[0].*side, view.windows[1].*side, view.windows[2].*side, view.outer};
 }
 
+// Whether a box of size `part` in a dense tensor of size `whole` has no gaps.
+inline bool is_contiguous(const Extents &part, const Extents &whole) {
+    const auto cut = std::mismatch(part.begin(), part.end() - 1, whole.begin()).first;
+    return std::all_of(cut + 1, part.end(), [](int64_t extent) { return extent == 1; });
+}
+
 inline Range intersect(Range a, Range b) {
     const int64_t begin = std::max(a.begin, b.begin);
     return {begin, std::max(begin, std::min(a.end, b.end))};

@@ -20,9 +20,7 @@ std::unique_ptr<Kernel> make_global_forward(const View &view, Pass pass, Target 
         return make_row_reduction(view, pass, target);
     }
     // A narrow tree ends by joining a row's cells one at a time, which only a long item makes up for.
-    const bool long_enough = length >= (view.inner >= 2 * min_lanes ? min_tree_length
-                                        : view.outer < min_lanes    ? 128
-                                                                    : 1024);
+    const bool long_enough = length >= (view.inner >= 2 * min_lanes ? 32 : view.outer < min_lanes ? 128 : 1024);
     return long_enough ? make_tree_reduction(view, pass, target) : make_gather(view, pass, target);
 }
 

@@ -15,9 +15,8 @@ std::unique_ptr<Kernel> make_scatter(const View &view);
 // Forward, where inner is 1 and the length is from row_lanes to row_lanes * max_plain_terms.
 std::unique_ptr<Kernel> make_row_reduction(const View &view, Pass pass, Target target);
 
-// Forward, where the length is at least min_tree_length.
+// Forward, where the length is at least 64, or 16 if inner is above 1.
 std::unique_ptr<Kernel> make_tree_reduction(const View &view, Pass pass, Target target);
-constexpr int64_t min_tree_length = 32;
 
 // Average backward.
 std::unique_ptr<Kernel> make_broadcast(const View &view, Target target);

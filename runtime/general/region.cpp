@@ -1,5 +1,7 @@
 #include "runtime/general/region.h"
 
+#include <cstring>
+
 #include "problem/text.h"
 
 namespace pooltune::internal::general {
@@ -8,6 +10,7 @@ namespace {
 constexpr double in_place_tile_bytes = 160 << 10;
 constexpr double transposed_tile_bytes = 112 << 10;
 constexpr int64_t longest_row = 1 << 20;  // Keeps the lanes of a whole row within 32 bits.
+constexpr int64_t uncached_bytes = 32 << 20;
 constexpr int64_t vector_lanes = 16;
 constexpr int64_t block_lanes = 4 * vector_lanes;
 constexpr double transposition_cycles = 0.4;  // For each element.
@@ -23,7 +26,13 @@ std::optional<Region> Region::in_place(const Operands &operands, const Box &box,
     largest[1] = longest_row;
     largest[item_dimension] = ceil_div(static_cast<int64_t>(in_place_tile_bytes), item * value_bytes);
     Region region(operands, std::move(chain), Tiling(box, largest, {vector_lanes, 1, 1, 1, 1}));
-    return region.choose_tile(in_place_tile_bytes) ? std::optional(std::move(region)) : std::nullopt;
+    if (!region.choose_tile(in_place_tile_bytes)) return std::nullopt;
+    // A strided gradient writes a row one phase at a time, which prefetchers cannot follow out to main memory.
+    // Clearing a tile brings it into cache in order.
+    region.clears_tiles_ = region.chain_->back().axes()[0].period() > 1 &&
+                           volume(operands.results()) * value_bytes > uncached_bytes &&
+                           is_contiguous(region.tiling_.tile(), operands.results());
+    return region;
 }
 
 std::optional<Region> Region::transposed(const Operands &operands, const Box &box, std::shared_ptr<const Chain> chain,
@@ -109,6 +118,7 @@ void Region::run(const Block &source, const Block &result, int64_t unit, std::by
         box[item_dimension] = {0, bands_.count};
     }
     to = to.cropped(box);
+    if (clears_tiles_) std::memset(to.values, 0, volume(to.extent) * value_bytes);
     const Block computed =
         evaluate(static_cast<int>(chain_->size()) - 1, box, from, transposer_ ? nullptr : &to, scratch);
     if (transposer_) transposer_->unpack(computed, to);

@@ -52,6 +52,7 @@ private:
     std::optional<Transposer> transposer_;
     Bands bands_;
     Layout layout_;
+    bool clears_tiles_ = false;
     double cycles_per_result_ = 0;
 };
 

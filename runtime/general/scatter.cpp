@@ -131,15 +131,10 @@ private:
 
     Estimate estimate(const Extents &tile) const {
         Extents windows = tile;
-        const Extents &whole = operands_.results();
-        bool consecutive = tile[lane_dimension] == whole[lane_dimension] || tile[item_dimension] == 1;
-        bool cut = false;
-        for (int d = 1; d < dimensions; d++) {
-            if (d < item_dimension) windows[d] = axes_[d - 1].most_sources(tile[d]);
-            consecutive = consecutive && (!cut || tile[d] == 1);
-            cut = cut || tile[d] < whole[d];
-        }
-        if (!consecutive) {
+        for (int a = 0; a < max_rank; a++) windows[a + 1] = axes_[a].most_sources(tile[a + 1]);
+        Extents cells = tile;
+        cells[lane_dimension] = operands_.results()[lane_dimension];
+        if (!is_contiguous(cells, operands_.results()) || (cells != tile && tile[item_dimension] > 1)) {
             return {.cycles = std::numeric_limits<double>::infinity(), .allowed = false};
         }
         const auto buffered = static_cast<double>(buffer_bytes(tile));

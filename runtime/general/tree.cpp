@@ -33,7 +33,7 @@ public:
           branches_(target, variant(view, Routine::ArgmaxUnordered)),
           weight_(Weights::of(view, 0).at(0)),
           row_cells_(view.inner >= vector_lanes ? 1
-                     : view.inner == 1          ? min_tree_length
+                     : view.inner == 1          ? 4 * vector_lanes
                                                 : vector_lanes),
           rows_(view.taps() / row_cells_),
           tiling_(box_of(operands_.results()), {unit_lanes(view), 1, 1, 1, 1}, {vector_lanes, 1, 1, 1, 1}) {}
@@ -116,17 +116,19 @@ private:
         join_rows(branches_, partials, partials.extent[1], 0, span * row_cells_, weight, result);
     }
 
-    // The root level holds the total, then the cells of the joined rows, then the cells after the last whole row.
+    // The root level holds the total, the cells of the joined rows, those after the last whole row, and their groups.
     Block reduce_item(const Block &item, std::byte *scratch) const {
         const int64_t lanes = item.extent[lane_dimension];
         const int64_t left_over = item.extent[1] - rows_ * row_cells_;
-        const Block root = Block::in_scratch(scratch, position_bytes_, {lanes, 1 + row_cells_ + left_over, 1, 1, 1});
+        const int64_t count = row_cells_ + left_over;
+        const Block root =
+            Block::in_scratch(scratch, position_bytes_, {lanes, 1 + count + ceil_div(count, fan_in), 1, 1, 1});
         const Block total = root.cropped(1, {0, 1});
         if (row_cells_ == 1) {
             reduce(item, weight_, total, scratch + level_bytes());
             return total;
         }
-        const Block cells = root.cropped(1, {1, root.extent[1]});
+        const Block cells = root.cropped(1, {1, 1 + count});
         const auto as_rows = [&](const Block &block, int64_t first, int64_t row_cells, int64_t rows) {
             const Block corner = block.moved(first * lanes);
             return Block::dense(corner.values, corner.positions, corner.position_bytes,
@@ -137,7 +139,9 @@ private:
             join_rows(leaves_, as_rows(item, rows_ * row_cells_, left_over, 1), 1, (rows_ - 1) * row_cells_, 0, 1,
                       as_rows(cells, row_cells_, left_over, 1));
         }
-        join_rows(branches_, cells, cells.extent[1], 0, 1, weight_, total);
+        const Block groups = root.cropped(1, {1 + count, root.extent[1]});
+        join_rows(branches_, cells, fan_in, 0, 1, 1, groups);
+        join_rows(branches_, groups, groups.extent[1], 0, fan_in, weight_, total);
         return total;
     }
 

@@ -2,8 +2,10 @@
 #include <gmock/gmock.h>
 #include <sys/mman.h>
 
+#include <numeric>
 #include <span>
 
+#include "measure/reference.h"
 #include "tests/general/check.h"
 
 namespace pooltune::internal {
@@ -46,6 +48,21 @@ TEST(GeneralSums, GradientOfACellInManyWindows) {
     request.op = Op::Avg;
     request.divisor = Divisor::Valid;
     EXPECT_THAT(run_all(request, Pass::Backward, dy), is_the_sum);
+}
+
+// Large enough that tiles are cleared before they are written.
+TEST(GeneralGradients, StridedAndLargerThanCache) {
+    constexpr int64_t channels = 64;
+    constexpr int64_t side = 386;
+    const Request request{.op = Op::Avg,
+                          .layout = Layout::ChannelsLast,
+                          .shape = {1, channels, side, side},
+                          .kernel = {2},
+                          .stride = {2}};
+    std::vector<float> dy(channels * side * side / 4);
+    std::iota(dy.begin(), dy.end(), 1.0f);
+    const std::vector<float> dx = run_all(request, Pass::Backward, dy);
+    EXPECT_EQ(first_wrong(reference_backward(resolve(request), dy, {}), dx), -1);
 }
 
 // One plane of 5 x 2^30 cells, with windows so far apart that only a few pages of it are ever touched.
