@@ -11,6 +11,6 @@ function(pooltune_add_tests name)
     gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST)
 endfunction()
 
-foreach(folder support problem schedules measure runtime general tuned autotune consumer)
+foreach(folder support problem schedules measure runtime general tuned cuda_standin gpu autotune consumer)
     add_subdirectory(${folder})
 endforeach()
