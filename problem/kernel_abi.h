@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-/* Changes whenever anything in this file, or the spelling of a signature, does. */
+/* Changes whenever anything in this file, or the spelling of a signature, changes its meaning. */
 #define POOLTUNE_KERNEL_ABI 1
 
 /* The one symbol that a kernels.so exports: const struct pooltune_kernels *pooltune_kernels_entry(void). */
@@ -34,6 +34,32 @@ struct pooltune_buffer {
 typedef int pooltune_kernel_function(const struct pooltune_buffer *source, const struct pooltune_buffer *saved,
                                      int32_t items, int32_t part_begin, int32_t part_end,
                                      const struct pooltune_buffer *result, const struct pooltune_buffer *saved_out);
+
+/* A GPU kernel is compiled, described and linked just as a CPU kernel is. But its `function` is really a
+ * pooltune_gpu_function, which touches no device: it only says what to launch. Its `group` and `parts` are 1. */
+enum { POOLTUNE_GPU_SOURCE, POOLTUNE_GPU_RESULT, POOLTUNE_GPU_SAVED, POOLTUNE_GPU_TENSORS };
+enum { POOLTUNE_GPU_MAX_ARGUMENTS = 96 };
+
+struct pooltune_gpu_argument {
+    int64_t bytes; /* Of a scalar, or 0 for a tensor. */
+    int64_t value; /* A scalar's bits, or which tensor. */
+};
+
+struct pooltune_gpu_launch {
+    const char *code; /* PTX or OpenCL C. */
+    const char *entry;
+    int64_t blocks; /* Grids have one axis. */
+    int64_t threads[3];
+    int64_t shared_bytes;
+    int64_t alignment[POOLTUNE_GPU_TENSORS]; /* In bytes. */
+    int64_t argument_count;
+    struct pooltune_gpu_argument arguments[POOLTUNE_GPU_MAX_ARGUMENTS];
+};
+
+/* `parameters` starts with an offset in elements for each tensor, which only OpenCL code adds: its buffers are handles.
+ * A tuned kernel has one more, the number of items. Those span at most POOLTUNE_GPU_MAX_ELEMENTS in each tensor. */
+#define POOLTUNE_GPU_MAX_ELEMENTS (1 << 30)
+typedef int pooltune_gpu_function(const int64_t *parameters, struct pooltune_gpu_launch *launch);
 
 struct pooltune_kernel {
     const char *workload;  /* Its name in the config. */

@@ -8,13 +8,20 @@
 namespace pooltune::internal {
 
 // The x86-64 psABI levels with SSE2, AVX2 and AVX-512. A CPU that runs one also runs those before it.
-enum class Target { X86_64, X86_64_V3, X86_64_V4 };
+// The GPU targets follow, and their order means nothing.
+enum class Target { X86_64, X86_64_V3, X86_64_V4, Cuda, OpenCl };
 
-constexpr std::array<std::string_view, 3> names(Target) {
-    return {"x86-64", "x86-64-v3", "x86-64-v4"};
+constexpr std::array<std::string_view, 5> names(Target) {
+    return {"x86-64", "x86-64-v3", "x86-64-v4", "cuda", "opencl"};
 }
 
+// Of CPUs.
 inline constexpr std::array all_targets{Target::X86_64, Target::X86_64_V3, Target::X86_64_V4};
+inline constexpr std::array gpu_targets{Target::Cuda, Target::OpenCl};
+
+constexpr bool is_gpu(Target target) {
+    return target == Target::Cuda || target == Target::OpenCl;
+}
 
 // How many 32-bit values a vector register holds.
 constexpr int native_lanes(Target target) {
