@@ -3,7 +3,11 @@
 // The worker takes no arguments. It reads one JSON object per line from standard input and answers each with one
 // WorkerReply line on standard output. The first line is a WorkerSetup; every later line is a WorkerRequest. It exits
 // when its input ends, and is killed when the thread that started it ends. A kernel that faults kills it with that
-// signal, and one that hangs is for the caller's deadline to catch: either way, start another worker.
+// signal, and one that hangs is for the caller's deadline to catch: either way, start another worker. A GPU
+// that reports a fault cannot be used again by the same process, so the worker replies with `fatal` set and exits.
+//
+// A GPU target runs on the driver's first device. CUDA_VISIBLE_DEVICES chooses another, and POOLTUNE_OPENCL_DEVICE the
+// OpenCL device whose name contains that text.
 //
 // This header needs neither the runtime nor Halide.
 #pragma once
@@ -14,7 +18,8 @@
 
 namespace pooltune::internal {
 
-// Refused if the problem is invalid or empty, if this CPU cannot run `target`, or if the tensors exceed free memory.
+// Refused if the problem is invalid or empty, if this machine cannot run `target`, or if the tensors exceed free
+// memory.
 struct WorkerSetup {
     Request request;
     Pass pass = Pass::Forward;
@@ -61,15 +66,18 @@ struct Measurement {
 };
 
 struct WorkerReply {
-    std::string error{};                      // If set, the line could not be served. The worker carries on.
+    std::string error{};                      // If set, the line could not be served. See `fatal`.
     std::vector<Measurement> measurements{};  // One for each contender, in order. None for a WorkerSetup.
     int threads = 0;                          // The setup's, with 0 resolved.
+    std::string device{};                     // For a GPU target, the driver's name for the device.
+    bool simulated = false;                   // The device is the tests' stand-in, so its times mean nothing.
+    bool fatal = false;                       // `error` is a fault of the device, and the worker has exited.
 };
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkerSetup, request, pass, target, threads, cache)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Contender, kind, path)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkerRequest, operation, contenders, min_rounds, seconds)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Measurement, mismatch, tuned, median, spread, rounds)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkerReply, error, measurements, threads)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(WorkerReply, error, measurements, threads, device, simulated, fatal)
 
 }  // namespace pooltune::internal

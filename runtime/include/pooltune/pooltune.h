@@ -26,7 +26,9 @@ typedef enum pooltune_status {
     POOLTUNE_NOT_TUNED = 3,        /* require_tuned is set, and no tuned kernel matches. */
     POOLTUNE_BAD_KERNELS = 4,      /* The kernels cannot be loaded, or were built for another ABI. */
     POOLTUNE_OUT_OF_MEMORY = 5,
-    POOLTUNE_INTERNAL_ERROR = 6
+    POOLTUNE_INTERNAL_ERROR = 6,
+    POOLTUNE_NO_DEVICE = 7,   /* The plan's device has no driver on this machine, or the driver finds no device. */
+    POOLTUNE_DEVICE_ERROR = 8 /* The driver refused a call. The message has its name for the error. */
 } pooltune_status;
 
 /* Why this thread's latest failing call failed. The text lasts until its next failing call. */
@@ -63,7 +65,8 @@ POOLTUNE_API pooltune_status pooltune_context_load(pooltune_context *context, co
 enum { POOLTUNE_OP_MAX = 0, POOLTUNE_OP_AVG = 1 };
 enum { POOLTUNE_DTYPE_F32 = 0 };
 enum { POOLTUNE_CHANNELS_FIRST = 0, POOLTUNE_CHANNELS_LAST = 1 };
-enum { POOLTUNE_DEVICE_CPU = 0 };
+/* A GPU plan belongs to no one GPU: each call runs where its `stream` does. */
+enum { POOLTUNE_DEVICE_CPU = 0, POOLTUNE_DEVICE_CUDA = 1, POOLTUNE_DEVICE_OPENCL = 2 };
 enum { POOLTUNE_WINDOW_SLIDING = 0, POOLTUNE_WINDOW_GLOBAL = 1 };
 enum { POOLTUNE_PADDING_EXPLICIT = 0, POOLTUNE_PADDING_SAME = 1, POOLTUNE_PADDING_SAME_LOWER = 2 };
 enum {
@@ -126,7 +129,8 @@ POOLTUNE_API const char *pooltune_plan_explain(const pooltune_plan *plan);
 typedef void pooltune_parallel_for(void *pool, int32_t count, void (*task)(void *task_data, int32_t i),
                                    void *task_data);
 
-/* Tensors are dense, aligned to their element, and do not overlap. A pass ignores those it does not use. */
+/* Tensors are dense, aligned to their element, and do not overlap. A pass ignores those it does not use.
+ * For a CUDA plan they are device pointers. For an OpenCL plan each is a cl_mem, with the tensor at its start. */
 typedef struct pooltune_call {
     size_t size;
     const void *x; /* forward and forward_training read x and write y. */
@@ -138,10 +142,15 @@ typedef struct pooltune_call {
     size_t workspace_bytes;
     pooltune_parallel_for *parallel_for; /* Optional. With it, the context's own threads are not used. */
     void *pool;
+    /* A GPU call puts its kernels on this stream and returns without waiting for them.
+     * CUDA: a CUstream or cudaStream_t, whose context is used. Null is the default stream of the thread's current
+     * context or, if it has none, of the context that owns the tensors.
+     * OpenCL: an in-order cl_command_queue, which is required. */
+    void *stream;
 } pooltune_call;
 
 #define POOLTUNE_CALL_INIT \
-    { sizeof(pooltune_call), NULL, NULL, NULL, NULL, NULL, NULL, 0, NULL, NULL }
+    { sizeof(pooltune_call), NULL, NULL, NULL, NULL, NULL, NULL, 0, NULL, NULL, NULL }
 
 /* Many threads may run one plan at once, each with its own outputs and workspace. */
 POOLTUNE_API pooltune_status pooltune_forward(const pooltune_plan *plan, const pooltune_call *call);

@@ -23,7 +23,7 @@ private:
 enum class Op { Max = POOLTUNE_OP_MAX, Avg = POOLTUNE_OP_AVG };
 enum class DataType { F32 = POOLTUNE_DTYPE_F32 };
 enum class Layout { ChannelsFirst = POOLTUNE_CHANNELS_FIRST, ChannelsLast = POOLTUNE_CHANNELS_LAST };
-enum class Device { Cpu = POOLTUNE_DEVICE_CPU };
+enum class Device { Cpu = POOLTUNE_DEVICE_CPU, Cuda = POOLTUNE_DEVICE_CUDA, OpenCl = POOLTUNE_DEVICE_OPENCL };
 enum class Window { Sliding = POOLTUNE_WINDOW_SLIDING, Global = POOLTUNE_WINDOW_GLOBAL };
 enum class PaddingMode {
     Explicit = POOLTUNE_PADDING_EXPLICIT,
@@ -75,6 +75,7 @@ struct Call {
     size_t workspace_bytes = 0;
     pooltune_parallel_for *parallel_for = nullptr;
     void *pool = nullptr;
+    void *stream = nullptr;  // A CUDA stream or an OpenCL queue.
 };
 
 namespace detail {
@@ -150,9 +151,17 @@ private:
     explicit Plan(pooltune_plan *plan) : plan_(plan, pooltune_plan_destroy) {}
 
     void run(pooltune_status (*pass)(const pooltune_plan *, const pooltune_call *), const Call &call) const {
-        const pooltune_call c{
-            sizeof(pooltune_call), call.x,   call.y, call.saved, call.dy, call.dx, call.workspace, call.workspace_bytes,
-            call.parallel_for,     call.pool};
+        const pooltune_call c{sizeof(pooltune_call),
+                              call.x,
+                              call.y,
+                              call.saved,
+                              call.dy,
+                              call.dx,
+                              call.workspace,
+                              call.workspace_bytes,
+                              call.parallel_for,
+                              call.pool,
+                              call.stream};
         detail::check(pass(get(), &c));
     }
 
