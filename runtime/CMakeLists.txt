@@ -1,9 +1,11 @@
 add_library(pooltune_runtime_objects OBJECT
-    c_api.cpp c_structs.cpp dispatch.cpp plan.cpp registry.cpp thread_pool.cpp tuned_kernel.cpp)
+    c_api.cpp c_structs.cpp cpu_executor.cpp dispatch.cpp plan.cpp regions.cpp registry.cpp thread_pool.cpp
+    tuned_kernel.cpp)
 target_link_libraries(pooltune_runtime_objects PRIVATE pooltune_options)
 
 # Adds the general kernels' driver to those objects, and sets POOLTUNE_GENERAL_OBJECTS to their compiled code.
 add_subdirectory(general)
+add_subdirectory(gpu)
 
 add_library(pooltune_runtime STATIC)
 add_library(pooltune_runtime_shared SHARED)

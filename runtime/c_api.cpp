@@ -59,15 +59,17 @@ int read_threads(int64_t threads) {
 internal::Target read_target(const char *max_target) {
     if (max_target == nullptr) return internal::host_target();
     const auto limit = internal::from_name<internal::Target>(max_target);
-    if (!limit) {
+    if (!limit || is_gpu(*limit)) {
+        std::vector<std::string_view> known(internal::all_targets.size());
+        std::ranges::transform(internal::all_targets, known.begin(), internal::name<internal::Target>);
         throw Failure(POOLTUNE_INVALID_ARGUMENT, "max_target is '", max_target, "', but it must be one of ",
-                      internal::join(names(internal::Target{}), ", "));
+                      internal::join(known, ", "));
     }
     return std::min(*limit, internal::host_target());
 }
 
 pooltune_status run(Pass pass, const pooltune_plan *plan, const pooltune_call *call) {
-    return guarded([&] { required(plan, "plan").run(pass, sized(call, "call")); });
+    return guarded([&] { required(plan, "plan").run(pass, internal::read_call(call)); });
 }
 
 }  // namespace
@@ -110,7 +112,9 @@ pooltune_status pooltune_plan_create(pooltune_context *context, const pooltune_p
     return guarded([&] {
         required(plan, "plan") = nullptr;
         const pooltune_problem &stated = sized(problem, "problem");
-        *plan = new pooltune_plan(required(context, "context").shared, internal::read_problem(stated), stated.passes,
+        const std::shared_ptr<internal::Context> &shared = required(context, "context").shared;
+        const internal::Target target = internal::read_device(stated, shared->target);
+        *plan = new pooltune_plan(shared, internal::read_problem(stated), target, stated.passes,
                                   stated.require_tuned != 0);
     });
 }

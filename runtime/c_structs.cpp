@@ -44,8 +44,20 @@ Request read_request(const pooltune_problem &c) {
 
 }  // namespace
 
+pooltune_call read_call(const pooltune_call *call) {
+    constexpr size_t before_streams = offsetof(pooltune_call, stream);
+    if (required(call, "call").size != before_streams) return sized(call, "call");
+    pooltune_call grown = POOLTUNE_CALL_INIT;
+    std::memcpy(&grown, call, before_streams);
+    return grown;
+}
+
+Target read_device(const pooltune_problem &c, Target cpu) {
+    const std::array targets{cpu, Target::Cuda, Target::OpenCl};
+    return targets[checked(c.device, targets.size(), "device")];
+}
+
 Problem read_problem(const pooltune_problem &c) {
-    checked(c.device, 1, "device");
     if (c.passes < 0 || c.passes >= int64_t{1} << all_passes.size()) {
         throw Failure(POOLTUNE_INVALID_ARGUMENT, "passes is ", c.passes, ", but it must combine POOLTUNE_PASS_ flags");
     }

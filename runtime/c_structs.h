@@ -5,6 +5,7 @@
 
 #include "pooltune/pooltune.h"
 #include "problem/problem.h"
+#include "problem/target.h"
 #include "runtime/failure.h"
 
 namespace pooltune::internal {
@@ -15,7 +16,7 @@ T &required(T *pointer, const char *name) {
     return *pointer;
 }
 
-// No struct has grown yet. When one does, its older sizes must be accepted here, with the new fields at their defaults.
+// When a struct grows, its older sizes must still be accepted, as read_call does.
 template <class Struct>
 const Struct &sized(const Struct *pointer, const char *name) {
     if (required(pointer, name).size == sizeof(Struct)) return *pointer;
@@ -23,6 +24,9 @@ const Struct &sized(const Struct *pointer, const char *name) {
                   sizeof(Struct), ": use the struct's _INIT macro, and headers no newer than the library");
 }
 
+pooltune_call read_call(const pooltune_call *call);
+// The target of the problem's device, which is `cpu` unless that is a GPU.
+Target read_device(const pooltune_problem &problem, Target cpu);
 // Also throws InvalidProblem.
 Problem read_problem(const pooltune_problem &problem);
 

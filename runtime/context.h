@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/dispatch.h"
+#include "runtime/gpu/opencl_program.h"
 #include "runtime/registry.h"
 #include "runtime/scratch_pool.h"
 #include "runtime/thread_pool.h"
@@ -17,6 +18,7 @@ struct Context {
     Registry registry;
     ScratchPool scratch;
     ThreadPool pool;
+    CodeCache<opencl::Program> opencl_programs;
 };
 
 }  // namespace pooltune::internal

@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "runtime/context.h"
+#include "runtime/executor.h"
 
 namespace pooltune::internal {
 
@@ -16,8 +17,8 @@ constexpr int64_t flag(Pass pass) {
 
 class Plan {
 public:
-    // `passes` and `require_tuned` are those of pooltune_problem.
-    Plan(std::shared_ptr<Context> context, const Problem &problem, int64_t passes, bool require_tuned);
+    // `target` is a GPU's or the context's own. `passes` and `require_tuned` are those of pooltune_problem.
+    Plan(std::shared_ptr<Context> context, const Problem &problem, Target target, int64_t passes, bool require_tuned);
 
     void run(Pass pass, const pooltune_call &call) const;
 
@@ -30,8 +31,7 @@ private:
     struct Choice {
         bool wanted = false;
         const pooltune_kernel *tuned = nullptr;
-        std::unique_ptr<Kernel> kernel;  // Null if there is nothing to compute or the pass may not run.
-        int workers = 1;
+        std::unique_ptr<Executor> executor;  // Null if there is nothing to compute or the pass may not run.
         size_t workspace_bytes = 0;
     };
 
@@ -39,9 +39,9 @@ private:
     Choice choose(Pass pass) const;
     std::string explain_miss(Pass pass) const;
     void check_tuned(Pass pass) const;
-    Tensors checked_tensors(Pass pass, const pooltune_call &call) const;
 
     std::shared_ptr<Context> context_;
+    Target target_;
     Problem problem_;
     View view_;
     std::string signature_;

@@ -27,6 +27,10 @@ void refuse_if_truncated(const std::filesystem::path &path) {
     }
 }
 
+bool runs(Target limit, Target built) {
+    return is_gpu(limit) ? built == limit : !is_gpu(built) && built <= limit;
+}
+
 }  // namespace
 
 Registry::Registry() {
@@ -75,7 +79,7 @@ const pooltune_kernel *Registry::find(const std::string &signature, int64_t oute
     };
     const Entry *best = nullptr;
     for (const Entry &entry : found->second) {
-        if (entry.pass == pass && entry.target <= limit && (best == nullptr || merit(entry) >= merit(*best))) {
+        if (entry.pass == pass && runs(limit, entry.target) && (best == nullptr || merit(entry) >= merit(*best))) {
             best = &entry;
         }
     }
@@ -98,13 +102,15 @@ std::string Registry::explain_miss(const std::string &signature, Pass pass, Targ
                       nearest->second.front().kernel->workload, "', ", nearest->first);
     }
     for (const Entry &entry : found->second) {
-        if (entry.pass != pass || entry.target > limit) continue;
+        if (entry.pass != pass || !runs(limit, entry.target)) continue;
         return concat("'", entry.kernel->workload, "' was added after this plan was made");
     }
     for (const Entry &entry : found->second) {
         if (entry.pass != pass) continue;
-        return concat("'", entry.kernel->workload, "' needs ", name(entry.target), " but this context runs ",
-                      name(limit));
+        if (is_gpu(limit) || is_gpu(entry.target)) {
+            return concat("'", entry.kernel->workload, "' was built for ", name(entry.target), ", not ", name(limit));
+        }
+        return concat("'", entry.kernel->workload, "' needs ", name(entry.target), " but this context runs ", name(limit));
     }
     return concat("'", found->second.front().kernel->workload, "' was not tuned for ", name(pass));
 }

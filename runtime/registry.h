@@ -23,6 +23,7 @@ public:
 
     // Of the kernels for this signature and pass that `limit` can run, those for the newest target, and of those the
     // one tuned nearest to `outer`, and of those the one added last. It lives as long as the registry. May be null.
+    // A GPU's target runs only its own kernels, and a CPU's never a GPU's.
     const pooltune_kernel *find(const std::string &signature, int64_t outer, Pass pass, Target limit) const;
     // Why find() gave null.
     std::string explain_miss(const std::string &signature, Pass pass, Target limit) const;

@@ -90,7 +90,7 @@ struct Driver {
 const Driver &driver();
 
 // Throws a Failure that names `call` and the driver's error.
-[[noreturn]] void fail(Result result, const char *call);
+[[noreturn]] void fail(Result result, const char *call, const char *log = "");
 
 inline void check(Result result, const char *call) {
     if (result != success) fail(result, call);

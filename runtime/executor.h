@@ -1,0 +1,39 @@
+// Runs one pass of one plan on one kind of device.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "problem/kernel_abi.h"
+#include "problem/view.h"
+#include "runtime/regions.h"
+
+namespace pooltune::internal {
+
+struct Context;
+
+class Executor {
+public:
+    virtual ~Executor() = default;
+
+    virtual size_t workspace_bytes() const { return 0; }
+    // Checks where the tensors lie, which only it can, and then runs. Many threads may call it at once.
+    virtual void run(const CallTensors &tensors, const pooltune_call &call) const = 0;
+    // The schedule in brackets, and how it runs.
+    virtual std::string describe() const = 0;
+};
+
+struct PassToRun {
+    const Problem &problem;
+    const View &view;              // Not empty.
+    Pass pass;                     // A kernel_pass().
+    const pooltune_kernel *built;  // Has a function. Null means the general kernel.
+    bool require_tuned;
+};
+
+// The context must outlive the executor.
+std::unique_ptr<Executor> make_cpu_executor(Context &context, const PassToRun &job);
+std::unique_ptr<Executor> make_cuda_executor(const PassToRun &job);
+std::unique_ptr<Executor> make_opencl_executor(Context &context, const PassToRun &job);
+
+}  // namespace pooltune::internal

@@ -1,0 +1,121 @@
+// Enqueues a pass on the caller's OpenCL queue.
+#include "runtime/context.h"
+#include "runtime/gpu/kernel_choice.h"
+
+namespace pooltune::internal {
+namespace {
+
+using opencl::info;
+
+opencl::Memory buffer_of(const Region &tensor) {
+    return static_cast<opencl::Memory>(const_cast<void *>(tensor.start));
+}
+
+opencl::Program::Place place_of(opencl::Queue queue) {
+    if (queue == nullptr) throw Failure(POOLTUNE_INVALID_ARGUMENT, "stream is null, but OpenCL needs a command queue");
+    const auto get = opencl::driver().clGetCommandQueueInfo;
+    // A call takes and gives no events, so only the queue's order can say when it runs.
+    if ((info<uint64_t>(get, queue, opencl::queue_properties) & opencl::queue_out_of_order_exec_mode_enable) != 0) {
+        throw Failure(POOLTUNE_INVALID_ARGUMENT, "stream is an out-of-order queue, but it must be in-order");
+    }
+    return {info<opencl::Context>(get, queue, opencl::queue_context),
+            info<opencl::Device>(get, queue, opencl::queue_device)};
+}
+
+void check_buffer(const Region &tensor, bool written, opencl::Context context) {
+    const auto get = opencl::driver().clGetMemObjectInfo;
+    const opencl::Memory buffer = buffer_of(tensor);
+    if (const auto size = info<size_t>(get, buffer, opencl::mem_size); size < static_cast<size_t>(tensor.bytes)) {
+        throw Failure(POOLTUNE_INVALID_ARGUMENT, tensor.name, " is a buffer of ", size, " bytes, but the tensor has ",
+                      tensor.bytes);
+    }
+    if (info<opencl::Context>(get, buffer, opencl::mem_context) != context) {
+        throw Failure(POOLTUNE_INVALID_ARGUMENT, tensor.name, " and the queue belong to different OpenCL contexts");
+    }
+    if ((info<uint64_t>(get, buffer, opencl::mem_flags) & (written ? opencl::mem_read_only : opencl::mem_write_only)) !=
+        0) {
+        throw Failure(POOLTUNE_INVALID_ARGUMENT, tensor.name,
+                      written ? " is read-only, but this pass writes it" : " is write-only, but this pass reads it");
+    }
+}
+
+// Where a tensor lies: in the caller's own memory, which may be misaligned, or else at an offset in a whole buffer.
+struct Location {
+    opencl::Memory whole = nullptr;
+    const void *start = nullptr;
+};
+
+Location locate(opencl::Memory buffer) {
+    const auto get = opencl::driver().clGetMemObjectInfo;
+    if (const void *host = info<void *>(get, buffer, opencl::mem_host_ptr)) return {nullptr, host};
+    const auto parent = info<opencl::Memory>(get, buffer, opencl::mem_associated_memobject);
+    if (parent == nullptr) return {buffer, nullptr};
+    return {parent, reinterpret_cast<const void *>(info<size_t>(get, buffer, opencl::mem_offset))};
+}
+
+// Returns the tensors with addresses in place of handles, to judge their alignment by.
+CallTensors check_buffers(CallTensors tensors, Pass pass, opencl::Context context) {
+    std::array<opencl::Memory, POOLTUNE_GPU_TENSORS> wholes{};
+    for (size_t i = 0; i < tensors.size(); i++) {
+        Region &tensor = tensors[i];
+        if (tensor.bytes == 0) continue;
+        check_buffer(tensor, i == POOLTUNE_GPU_RESULT || (i == POOLTUNE_GPU_SAVED && pass != Pass::Backward), context);
+        const Location location = locate(buffer_of(tensor));
+        wholes[i] = location.whole;
+        tensor.start = location.start;
+        check_aligned(tensor);
+        for (size_t j = 0; j < i; j++) {
+            if (wholes[i] == wholes[j]) check_apart(tensor, tensors[j]);
+        }
+    }
+    return tensors;
+}
+
+void enqueue(opencl::Kernel kernel, const GpuLaunch &launch, const CallTensors &tensors, opencl::Queue queue) {
+    for (uint32_t i = 0; i < launch.arguments.size(); i++) {
+        const GpuArgument &argument = launch.arguments[i];
+        if (argument.kind == GpuArgument::Kind::Tensor) {
+            POOLTUNE_OPENCL(clSetKernelArg, kernel, i, sizeof(void *), &tensors[static_cast<int>(argument.role)].start);
+        } else {
+            const bool local = argument.kind == GpuArgument::Kind::Local;
+            POOLTUNE_OPENCL(clSetKernelArg, kernel, i, argument.bytes, local ? nullptr : &argument.value);
+        }
+    }
+    std::array<size_t, 3> local{};
+    std::array<size_t, 3> global{};
+    for (size_t axis = 0; axis < local.size(); axis++) {
+        local[axis] = launch.block[axis];
+        global[axis] = local[axis] * launch.grid[axis];
+    }
+    POOLTUNE_OPENCL(clEnqueueNDRangeKernel, queue, kernel, local.size(), nullptr, global.data(), local.data(), 0,
+                    nullptr, nullptr);
+}
+
+class OpenClExecutor final : public Executor {
+public:
+    OpenClExecutor(Context &context, const PassToRun &job)
+        : pass_(job.pass), choice_(job, Target::OpenCl, context.opencl_programs) {}
+
+    void run(const CallTensors &tensors, const pooltune_call &call) const override {
+        const auto queue = static_cast<opencl::Queue>(call.stream);
+        const opencl::Program::Place place = place_of(queue);
+        const auto &[kernel, code] = choice_.pick(check_buffers(tensors, pass_, place.first));
+        const opencl::Program &program = code.in(place);
+        const std::lock_guard lock(program.arguments);
+        for (const GpuLaunch &launch : kernel.launches) enqueue(program.kernel.get(), launch, tensors, queue);
+    }
+
+    std::string describe() const override { return choice_.describe(); }
+
+private:
+    Pass pass_;
+    KernelChoice<opencl::Program> choice_;
+};
+
+}  // namespace
+
+std::unique_ptr<Executor> make_opencl_executor(Context &context, const PassToRun &job) {
+    return std::make_unique<OpenClExecutor>(context, job);
+}
+
+}  // namespace pooltune::internal
