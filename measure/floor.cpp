@@ -71,9 +71,9 @@ public:
 
     void run(const Tensors &tensors, Range units, std::byte * /*scratch*/) const noexcept override {
         switch (target_) {
-            case Target::X86_64: return move<Sse2>(tensors, units);
             case Target::X86_64_V3: return move_avx2(tensors, units);
             case Target::X86_64_V4: return move_avx512(tensors, units);
+            default: return move<Sse2>(tensors, units);
         }
     }
 

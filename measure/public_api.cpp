@@ -32,24 +32,28 @@ pooltune::Pass public_pass(Pass pass) {
 }
 
 pooltune::Context make_context(int threads, Target target) {
+    if (is_gpu(target)) return pooltune::Context({.threads = threads});
     return pooltune::Context({.threads = threads, .max_target = std::string(name(target)).c_str()});
 }
 
-pooltune::Plan plan_pass(const pooltune::Context &context, const Request &request, Pass pass, bool require_tuned) {
+pooltune::Plan plan_pass(const pooltune::Context &context, const Request &request, Pass pass, bool require_tuned,
+                         Target target) {
     pooltune::Problem problem = public_problem(request);
     problem.passes = {public_pass(pass)};
     problem.require_tuned = require_tuned;
+    if (is_gpu(target)) problem.device = target == Target::Cuda ? Device::Cuda : Device::OpenCl;
     return context.plan(problem);
 }
 
-void run_pass(const pooltune::Plan &plan, Pass pass, const Operands &operands) {
+void run_pass(const pooltune::Plan &plan, Pass pass, const Operands &operands, void *stream) {
     std::byte *source = operands.source.data();
     std::byte *result = operands.result.data();
     switch (pass) {
-        case Pass::Forward: return plan.forward({.x = source, .y = result});
+        case Pass::Forward: return plan.forward({.x = source, .y = result, .stream = stream});
         case Pass::ForwardTraining:
-            return plan.forward_training({.x = source, .y = result, .saved = operands.saved.data()});
-        case Pass::Backward: return plan.backward({.dy = source, .saved = operands.saved.data(), .dx = result});
+            return plan.forward_training({.x = source, .y = result, .saved = operands.saved.data(), .stream = stream});
+        case Pass::Backward:
+            return plan.backward({.dy = source, .saved = operands.saved.data(), .dx = result, .stream = stream});
     }
 }
 

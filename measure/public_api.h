@@ -24,10 +24,11 @@ OperandBytes operand_bytes(const Problem &problem, Pass pass);
 pooltune::Problem public_problem(const Request &request);
 pooltune::Pass public_pass(Pass pass);
 
+// A GPU's target sets no limit on the CPU's.
 pooltune::Context make_context(int threads, Target target);
-// A plan for `pass` alone.
+// A plan for `pass` alone, on the device that runs `target`.
 pooltune::Plan plan_pass(const pooltune::Context &context, const Request &request, Pass pass,
-                         bool require_tuned = false);
-void run_pass(const pooltune::Plan &plan, Pass pass, const Operands &operands);
+                         bool require_tuned = false, Target target = Target::X86_64);
+void run_pass(const pooltune::Plan &plan, Pass pass, const Operands &operands, void *stream = nullptr);
 
 }  // namespace pooltune::internal

@@ -87,6 +87,13 @@ std::vector<Sample> make_samples(const Request &request, Pass pass, uint64_t see
     return samples;
 }
 
+Sample make_sample(const Request &request, Pass pass, Pattern pattern, uint64_t seed) {
+    Sample sample{.request = request, .problem = resolve(request), .pattern = pattern};
+    require_memory(memory_for({sample}, pass), "verifying this layer");
+    fill_sample(sample, pass, seed);
+    return sample;
+}
+
 Request with_outer(Request request, int64_t outer) {
     const Problem problem = resolve(request);
     // Leading axes that pool nothing count towards `outer` too.

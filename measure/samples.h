@@ -19,6 +19,9 @@ struct Sample {
 // Throws InvalidProblem, or std::runtime_error if verifying them would not fit in memory.
 std::vector<Sample> make_samples(const Request &request, Pass pass, uint64_t seed);
 
+// One sample of exactly this request.
+Sample make_sample(const Request &request, Pass pass, Pattern pattern, uint64_t seed);
+
 // A valid request with the same signature, and `outer` items.
 Request with_outer(Request request, int64_t outer);
 

@@ -52,17 +52,23 @@ double steady_seconds() {
 
 std::vector<RoundSummary> time_interleaved(std::span<const TimedCall> calls, const TimingEffort &effort,
                                            const SecondsClock &now) {
-    if (calls.empty()) return {};
-    std::vector<std::vector<double>> seconds(calls.size());
+    return time_rounds(
+        calls.size(), [&](size_t i) { return time_batch(calls[i], now); }, effort, now);
+}
+
+std::vector<RoundSummary> time_rounds(size_t count, const std::function<double(size_t)> &time_batch,
+                                      const TimingEffort &effort, const SecondsClock &now) {
+    if (count == 0) return {};
+    std::vector<std::vector<double>> seconds(count);
     const double start = now();
     for (int round = 0; round < std::max(effort.min_rounds, 1) || now() - start < effort.seconds; round++) {
-        for (size_t turn = 0; turn < calls.size(); turn++) {
+        for (size_t turn = 0; turn < count; turn++) {
             // Odd rounds run backwards, so that no call always follows the same one.
-            const size_t i = round % 2 == 0 ? turn : calls.size() - 1 - turn;
-            seconds[i].push_back(time_batch(calls[i], now));
+            const size_t i = round % 2 == 0 ? turn : count - 1 - turn;
+            seconds[i].push_back(time_batch(i));
         }
     }
-    std::vector<RoundSummary> summaries(calls.size());
+    std::vector<RoundSummary> summaries(count);
     std::ranges::transform(seconds, summaries.begin(), summarise_rounds);
     return summaries;
 }

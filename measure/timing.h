@@ -28,6 +28,10 @@ double steady_seconds();
 std::vector<RoundSummary> time_interleaved(std::span<const TimedCall> calls, const TimingEffort &effort,
                                            const SecondsClock &now = steady_seconds);
 
+// The same rounds, for `count` things of which `time_batch` times one and returns its seconds per call.
+std::vector<RoundSummary> time_rounds(size_t count, const std::function<double(size_t)> &time_batch,
+                                      const TimingEffort &effort, const SecondsClock &now = steady_seconds);
+
 // The winner of a short trial.
 size_t fastest_call(std::span<const TimedCall> calls);
 

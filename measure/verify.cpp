@@ -86,8 +86,11 @@ std::string check_saved(const Sample &sample, std::span<const std::byte> saved) 
 }  // namespace
 
 Verifier::Verifier(const Request &request, Pass pass, uint64_t seed)
+    : Verifier(make_samples(request, pass, seed), pass) {}
+
+Verifier::Verifier(std::vector<Sample> samples, Pass pass)
     : pass_(pass),
-      samples_(make_samples(request, pass, seed)),
+      samples_(std::move(samples)),
       source_(capacity(&OperandBytes::source)),
       saved_(capacity(&OperandBytes::saved)),
       results_{GuardedBuffer(capacity(&OperandBytes::result)), GuardedBuffer(capacity(&OperandBytes::result))} {}
@@ -128,8 +131,8 @@ std::string Verifier::check_sample(const Sample &sample, bool misalign, const Ru
     return {};
 }
 
-std::string Verifier::check(const Runner &runner) {
-    for (size_t i = 0; i < samples_.size(); i++) {
+std::string Verifier::check(const Runner &runner, size_t most_samples) {
+    for (size_t i = 0; i < std::min(samples_.size(), most_samples); i++) {
         const Sample &sample = samples_[i];
         const std::string mismatch = check_sample(sample, i % 3 == 2, runner);
         if (mismatch.empty()) continue;

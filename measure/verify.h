@@ -22,8 +22,11 @@ public:
     using Runner = std::function<void(const Request &request, const Operands &operands, bool repeat)>;
 
     Verifier(const Request &request, Pass pass, uint64_t seed = 1);
+    Verifier(std::vector<Sample> samples, Pass pass);
 
-    std::string check(const Runner &runner);
+    Pass pass() const { return pass_; }
+
+    std::string check(const Runner &runner, size_t most_samples = SIZE_MAX);
     // `repeater` makes the second runs. Give it the same kernels and another thread count.
     std::string check(const pooltune::Context &context, const pooltune::Context &repeater, bool require_tuned = false);
 

@@ -3,30 +3,30 @@
 #include <sys/resource.h>
 
 #include <csignal>
+#include <cstdlib>
 #include <iostream>
 #include <optional>
 
-#include "measure/floor.h"
+#include "measure/gpu/gpu.h"
 #include "measure/protocol.h"
-#include "measure/verify.h"
+#include "measure/rig.h"
 
 namespace pooltune::internal {
 namespace {
 
-const WorkerSetup &runnable(const WorkerSetup &setup) {
-    if (setup.target <= host_target()) return setup;
-    throw std::runtime_error(
-        concat("this CPU cannot run ", name(setup.target), "; its newest target is ", name(host_target())));
-}
-
 class Session {
 public:
     explicit Session(const WorkerSetup &setup)
-        : setup_(runnable(setup)),
+        : setup_(setup),
           threads_(make_context(setup.threads, setup.target).threads()),
-          tensors_(setup.request, setup.pass, setup.cache) {}
+          rig_(make_rig(setup.request, setup.pass, setup.target, threads_, setup.cache)) {}
 
-    int threads() const { return threads_; }
+    WorkerReply reply(std::vector<Measurement> measurements = {}) const {
+        return {.measurements = std::move(measurements),
+                .threads = threads_,
+                .device = rig_->device(),
+                .simulated = rig_->simulated()};
+    }
 
     std::vector<Measurement> serve(const WorkerRequest &request) {
         return request.operation == Operation::Verify ? verify_all(request.contenders) : time_all(request);
@@ -39,8 +39,9 @@ private:
         return context;
     }
 
-    pooltune::Plan plan_for(const Contender &contender, const pooltune::Context &context) const {
-        return plan_pass(context, setup_.request, setup_.pass, contender.kind == ContenderKind::Tuned);
+    pooltune::Plan plan_for(const Contender &contender) const {
+        return plan_pass(context_for(contender, threads_), setup_.request, setup_.pass,
+                         contender.kind == ContenderKind::Tuned, setup_.target);
     }
 
     std::vector<Measurement> verify_all(const std::vector<Contender> &contenders) {
@@ -48,29 +49,22 @@ private:
         std::vector<Measurement> measurements;
         for (const Contender &contender : contenders) {
             if (contender.kind == ContenderKind::Floor) throw std::runtime_error("the floor has no result to verify");
-            const pooltune::Context context = context_for(contender, threads_);
-            const bool tuned = plan_for(contender, context).is_tuned(public_pass(setup_.pass));
-            const pooltune::Context repeater = context_for(contender, threads_ == 1 ? 2 : 1);
-            measurements.push_back({.mismatch = verifier_->check(context, repeater, tuned), .tuned = tuned});
+            const bool tuned = plan_for(contender).is_tuned(public_pass(setup_.pass));
+            const auto make = [&](int threads) { return context_for(contender, threads); };
+            measurements.push_back({.mismatch = rig_->verify(*verifier_, make, tuned), .tuned = tuned});
         }
         return measurements;
     }
 
     std::vector<Measurement> time_all(const WorkerRequest &request) {
         std::vector<Measurement> measurements;
-        std::vector<TimedCall> calls;
+        std::vector<std::optional<pooltune::Plan>> plans;
         for (const Contender &contender : request.contenders) {
-            Measurement &measurement = measurements.emplace_back();
-            if (contender.kind == ContenderKind::Floor) {
-                if (!floor_) floor_ = streaming_floor(tensors_, threads_);
-                calls.push_back(*floor_);
-                continue;
-            }
-            const pooltune::Plan plan = plan_for(contender, context_for(contender, threads_));
-            measurement.tuned = plan.is_tuned(public_pass(setup_.pass));
-            calls.push_back(tensors_.timed_call(plan));
+            std::optional<pooltune::Plan> &plan = plans.emplace_back();
+            if (contender.kind != ContenderKind::Floor) plan = plan_for(contender);
+            measurements.push_back({.tuned = plan && plan->is_tuned(public_pass(setup_.pass))});
         }
-        const std::vector<RoundSummary> times = time_interleaved(calls, {request.min_rounds, request.seconds});
+        const std::vector<RoundSummary> times = rig_->time(plans, {request.min_rounds, request.seconds});
         for (size_t i = 0; i < times.size(); i++) {
             measurements[i].median = times[i].median;
             measurements[i].spread = times[i].spread;
@@ -81,19 +75,18 @@ private:
 
     WorkerSetup setup_;
     int threads_;
-    TimingTensors tensors_;
-    std::optional<Verifier> verifier_;  // These two take time to make, and not every caller needs them.
-    std::optional<TimedCall> floor_;
+    std::unique_ptr<Rig> rig_;
+    std::optional<Verifier> verifier_;  // It takes time to make, and not every caller needs it.
 };
 
 // Until a setup succeeds, every line is taken for one.
 WorkerReply answer(const std::string &line, std::optional<Session> &session) {
     try {
         const nlohmann::json json = nlohmann::json::parse(line);
-        if (session) return {.measurements = session->serve(json.get<WorkerRequest>()), .threads = session->threads()};
-        return {.threads = session.emplace(json.get<WorkerSetup>()).threads()};
+        if (session) return session->reply(session->serve(json.get<WorkerRequest>()));
+        return session.emplace(json.get<WorkerSetup>()).reply();
     } catch (const std::exception &error) {
-        return {.error = error.what()};
+        return {.error = error.what(), .fatal = is_device_fault(error)};
     }
 }
 
@@ -108,7 +101,8 @@ int main() {
 
     std::optional<pooltune::internal::Session> session;
     for (std::string line; std::cout && std::getline(std::cin, line);) {
-        const nlohmann::json reply = pooltune::internal::answer(line, session);
-        std::cout << reply.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) << std::endl;
+        const pooltune::internal::WorkerReply reply = pooltune::internal::answer(line, session);
+        std::cout << nlohmann::json(reply).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) << std::endl;
+        if (reply.fatal) std::_Exit(EXIT_FAILURE);  // Tidying up on a device that has faulted may hang.
     }
 }
