@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -43,6 +44,15 @@ struct GpuKernel {
     std::vector<GpuLaunch> launches;  // One, unless 32-bit indices cannot span the tensors.
     std::string description;
 };
+
+// Where a launch starts in each tensor, in elements and by TensorRole.
+using TensorOffsets = std::array<int64_t, POOLTUNE_GPU_TENSORS>;
+// `input` is an offset in x or dx, and `output` one in y or dy.
+TensorOffsets offsets_of(Pass pass, int64_t input, int64_t output);
+
+// Asks `function` what to launch for these offsets and further parameters, and appends that to `kernel`.
+void add_launch(GpuKernel &kernel, const View &view, Target target, pooltune_gpu_function *function,
+                const TensorOffsets &offsets, std::span<const int64_t> scalars);
 
 // For both of these, `view` is not empty, `pass` is a kernel_pass(), and `target` is a GPU's.
 // `built` is for the same target and signature, and has a function.
