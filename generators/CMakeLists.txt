@@ -9,3 +9,4 @@ target_precompile_headers(pooltune_generator_core PRIVATE <Halide.h>)
 
 add_subdirectory(general)
 add_subdirectory(tuned)
+add_subdirectory(gpu)

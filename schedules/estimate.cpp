@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 
+#include "schedules/gpu/schedules.h"
 #include "schedules/tiling.h"
 
 namespace pooltune::internal {
@@ -167,6 +168,7 @@ private:
 
 double estimated_cost(const KernelSpec &spec, const Schedule &schedule) {
     if (schedule.algorithm == Algorithm::General) return std::numeric_limits<double>::infinity();
+    if (is_gpu(spec.target)) return gpu::estimated_cost(spec, schedule);
     return Estimate(spec, schedule).item();
 }
 

@@ -37,7 +37,8 @@ constexpr Knob choice(std::string_view knob, std::string_view help) {
 }
 
 void set_vector_width(Schedule &schedule, std::string_view text) {
-    if (text != "4" && text != "8" && text != "16") throw std::invalid_argument("4, 8 or 16");
+    if (text != "1" && text != "2" && text != "4" && text != "8" && text != "16")
+        throw std::invalid_argument("4, 8 or 16, or on a GPU 1, 2 or 4");
     schedule.vector_width = parse_number(text, never);
 }
 
@@ -55,6 +56,9 @@ constexpr std::array knobs{
     choice<&Schedule::compare>("compare", "whether max compares floats or integer keys"),
     choice<&Schedule::borders>("borders", "whether border tiles get code of their own"),
     number<&Schedule::prefetch, off>("prefetch", "bytes to prefetch ahead of each load"),
+    number<&Schedule::block_threads, never>("block_threads", "threads in a GPU's block"),
+    number<&Schedule::team, never>("team", "GPU threads that share one result of a global reduction"),
+    choice<&Schedule::exchange>("exchange", "whether a team joins through shared memory or warp shuffles"),
 };
 
 }  // namespace

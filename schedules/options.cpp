@@ -4,6 +4,7 @@
 #include <set>
 
 #include "problem/text.h"
+#include "schedules/gpu/schedules.h"
 #include "schedules/tiling.h"
 
 namespace pooltune::internal {
@@ -62,6 +63,7 @@ Values vector_widths(const KernelSpec &spec, Lanes lanes) {
 
 std::vector<Option> options(const KernelSpec &spec, Algorithm algorithm, Lanes lanes) {
     if (algorithm == Algorithm::General) return {};
+    if (is_gpu(spec.target)) return gpu::options(spec, algorithm, lanes);
     const View &view = spec.view;
     std::vector<Option> all{{"vector_width", vector_widths(spec, lanes)}};
     if (lanes == Lanes::Channels) all.push_back({"channel_block", channel_blocks(spec, algorithm)});

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "schedules/gpu/schedules.h"
 #include "schedules/tiling.h"
 
 namespace pooltune::internal {
@@ -119,6 +120,7 @@ Verdict check_reduce(const KernelSpec &spec, const Schedule &s, const Tiling &ti
 }  // namespace
 
 Verdict broken_family_rule(const KernelSpec &spec, Algorithm algorithm, Lanes lanes) {
+    if (is_gpu(spec.target)) return gpu::broken_family_rule(spec, algorithm, lanes);
     if (algorithm == Algorithm::General) return std::nullopt;
     if (pooled_rank(spec.view) == 0) return "nothing is pooled";
     if (const Verdict verdict = check_algorithm(spec, algorithm)) return verdict;
@@ -130,6 +132,8 @@ Verdict broken_family_rule(const KernelSpec &spec, Algorithm algorithm, Lanes la
 
 Verdict broken_rule(const KernelSpec &spec, const Schedule &s) {
     if (s.algorithm == Algorithm::General) return s == Schedule{} ? Verdict() : "general has no knobs";
+    if (is_gpu(spec.target)) return gpu::broken_rule(spec, s);
+    if (const Verdict verdict = gpu::misplaced_knob(s)) return verdict;
     if (s.vector_width == 0) return "vector_width is missing";
     if (const Verdict verdict = broken_family_rule(spec, s.algorithm, s.lanes)) return verdict;
     if (const Verdict verdict = check_knobs(spec, s)) return verdict;

@@ -56,6 +56,13 @@ constexpr std::array<std::string_view, 2> names(Borders) {
     return {"shared", "peeled"};
 }
 
+// How the threads of a GPU's team join their partial results.
+enum class Exchange { Shared, Warp };
+
+constexpr std::array<std::string_view, 2> names(Exchange) {
+    return {"shared", "warp"};
+}
+
 // Each field is a knob; knobs.cpp describes them. Those that an algorithm does not use keep these values.
 struct Schedule {
     Algorithm algorithm = Algorithm::General;
@@ -71,6 +78,9 @@ struct Schedule {
     Compare compare = Compare::Floats;
     Borders borders = Borders::Shared;
     int prefetch = 0;
+    int block_threads = 0;
+    int team = 0;
+    Exchange exchange = Exchange::Shared;
 
     auto operator<=>(const Schedule &) const = default;
 };

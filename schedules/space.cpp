@@ -105,6 +105,9 @@ auto fields(const Schedule &s) {
                       static_cast<int>(s.compare),
                       static_cast<int>(s.sharing),
                       static_cast<int>(s.borders),
+                      s.block_threads,
+                      s.team,
+                      static_cast<int>(s.exchange),
                       s.vector_width};
 }
 

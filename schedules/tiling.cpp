@@ -13,11 +13,15 @@ Cut make_cut(int64_t extent, int64_t steps, int64_t phase) {
 
 Range source_range(const Window &w, const Cut &cut, Pass pass) {
     if (cut.is_whole()) return {0, pass == Pass::Backward ? w.outputs : w.length};
-    if (pass != Pass::Backward) return {w.cell(0, 0), w.cell(cut.tile - 1, w.kernel - 1) + 1};
-    return {ceil_div(w.pad_begin - (w.reach() - 1), w.stride), floor_div(cut.tile - 1 + w.pad_begin, w.stride) + 1};
+    return tile_source(w, cut.tile, pass);
 }
 
 }  // namespace
+
+Range tile_source(const Window &w, int64_t tile, Pass pass) {
+    if (pass != Pass::Backward) return {w.cell(0, 0), w.cell(tile - 1, w.kernel - 1) + 1};
+    return {ceil_div(w.pad_begin - (w.reach() - 1), w.stride), floor_div(tile - 1 + w.pad_begin, w.stride) + 1};
+}
 
 Tiling::Tiling(const KernelSpec &spec, const Schedule &schedule) : packed(static_cast<int>(schedule.lanes)) {
     const std::array steps{schedule.tile_width, schedule.tile_height, schedule.tile_depth};
@@ -76,7 +80,7 @@ std::vector<int> axis_order(const KernelSpec &spec, const Schedule &schedule) {
 }
 
 Launch launch(const KernelSpec &spec, const Schedule &schedule) {
-    if (schedule.algorithm == Algorithm::General) return {};
+    if (schedule.algorithm == Algorithm::General || is_gpu(spec.target)) return {};
     return {.group = std::max(schedule.group, 1), .parts = static_cast<int>(Tiling(spec, schedule).parts)};
 }
 

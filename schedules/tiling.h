@@ -47,6 +47,9 @@ struct Tiling {
 // The share of the source box along `axis` that a forward tile reads. Dilation and long strides leave holes.
 double share_read(const KernelSpec &spec, const Tiling &tiling, int axis);
 
+// What the first `tile` results along an axis read, even if that is outside the tensor.
+Range tile_source(const Window &w, int64_t tile, Pass pass);
+
 // The axes that pool anything.
 int pooled_rank(const View &view);
 

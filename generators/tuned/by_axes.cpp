@@ -1,35 +1,11 @@
 // Sliding max and average forward, and average backward, one axis after another.
 #include "generators/tuned/axis_pool.h"
+#include "generators/tuned/windows.h"
 
 namespace pooltune::internal {
 namespace {
 
 using Halide::Expr;
-
-// One over the taps that count along `axis` for an output, or a harmless number if there is no such output.
-Expr axis_share(const Tile &tile, int axis, const Expr &output) {
-    const Window &w = tile.window(axis);
-    const Range counted = tile.io().spec.view.counted_cells(axis);
-    const int64_t first_full = std::min(ceil_div(counted.begin + w.pad_begin, w.stride), w.outputs);
-    const int64_t end_full =
-        std::clamp(floor_div(counted.end - w.reach() + w.pad_begin, w.stride) + 1, first_full, w.outputs);
-    Expr share = 1.0f / static_cast<float>(w.kernel);
-    if (!tile.tiling().cuts[axis].is_whole()) share = tile.usually(axis, share);
-    if (first_full + w.outputs - end_full > 4) {
-        const Expr start = output * constant(w.stride) - constant(w.pad_begin);
-        const auto taps_before = [&](int64_t cell) {
-            return clamp(lane_quotient(max(constant(cell + w.dilation - 1) - start, 0), w.dilation), 0,
-                         constant(w.kernel));
-        };
-        const Expr taps = max(taps_before(counted.end) - taps_before(counted.begin), 1);
-        return select(output < constant(first_full) || output >= constant(end_full), 1.0f / Halide::cast<float>(taps),
-                      share);
-    }
-    const auto share_of = [&](int64_t o) { return 1.0f / static_cast<float>(w.taps_on(o, counted).size()); };
-    for (int64_t o = first_full - 1; o >= 0; o--) share = select(output <= constant(o), share_of(o), share);
-    for (int64_t o = end_full; o < w.outputs; o++) share = select(output >= constant(o), share_of(o), share);
-    return share;
-}
 
 // One over the divisor, at the point being defined in a field of outputs over `box`.
 Expr share(const Tile &tile, const Box &box) {
@@ -38,14 +14,12 @@ Expr share(const Tile &tile, const Box &box) {
     Expr product;
     for (int axis = 0; axis < pooled_rank(spec.view); axis++) {
         const Expr origin = spec.pass == Pass::Backward ? tile.source_origin(axis) : tile.origin(axis);
-        const Expr factor = axis_share(tile, axis, origin + tile.coordinate(box, axis));
+        const Expr factor = axis_share(spec.view, axis, origin + tile.coordinate(box, axis), [&](const Expr &full) {
+            return tile.tiling().cuts[axis].is_whole() ? full : tile.usually(axis, full);
+        });
         product = product.defined() ? product * factor : factor;
     }
     return product;
-}
-
-int64_t radix(const View &view, int axis) {
-    return axis == 0 ? 1 : radix(view, axis - 1) * view.windows[axis - 1].kernel;
 }
 
 // No real winner comes before the first real tap, so raising a position to this corrects a win by padding.

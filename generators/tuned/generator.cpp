@@ -1,5 +1,6 @@
 #include "generators/tuned/generator.h"
 
+#include "generators/gpu/forms.h"
 #include "generators/target.h"
 #include "generators/tuned/kernel_io.h"
 
@@ -8,6 +9,8 @@ namespace {
 
 class Pool : public Halide::Generator<Pool> {
 public:
+    using Generator::build_pipeline;
+
     KernelIo io;
 
     void configure() {
@@ -37,6 +40,7 @@ public:
 
 private:
     auto form() const -> void (*)(const KernelIo &) {
+        if (is_gpu(io.spec.target)) return io.spec.view.is_global() ? gpu::pool_globally : gpu::pool_tiles;
         switch (io.schedule.algorithm) {
             case Algorithm::Scatter: return scatter_winners;
             case Algorithm::Reduce: return reduce_globally;
@@ -50,6 +54,13 @@ private:
     Input<int32_t> *items_ = nullptr, *part_begin_ = nullptr, *part_end_ = nullptr;
     Output<Buffer<>> *result_ = nullptr;
 };
+
+std::unique_ptr<Pool> make_pool(const KernelSpec &spec, const Schedule &schedule) {
+    auto pool = Halide::GeneratorContext(halide_target(spec.target)).create<Pool>();
+    pool->io.spec = spec;
+    pool->io.schedule = schedule;
+    return pool;
+}
 
 }  // namespace
 
@@ -84,12 +95,13 @@ Halide::Expr KernelIo::prefetching(const Halide::Expr &value, const Halide::Outp
 }
 
 Halide::Module generate_kernel(const KernelSpec &spec, const Schedule &schedule, const std::string &symbol) {
-    const auto pool = Halide::GeneratorContext(halide_target(spec.target)).create<Pool>();
-    pool->io.spec = spec;
-    pool->io.schedule = schedule;
-    Halide::Module module = pool->build_module(symbol);
+    Halide::Module module = make_pool(spec, schedule)->build_module(symbol);
     for (auto &function : module.functions()) function.linkage = Halide::LinkageType::External;  // No metadata.
     return module;
+}
+
+gpu::LoweredKernel generate_gpu_kernel(const KernelSpec &spec, const Schedule &schedule, const std::string &symbol) {
+    return gpu::lower(make_pool(spec, schedule)->build_pipeline(), halide_target(spec.target), {"items"}, symbol);
 }
 
 }  // namespace pooltune::internal

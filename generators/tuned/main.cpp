@@ -1,5 +1,6 @@
 // pooltune-compile: one job, one kernel, one process. Halide's output depends on what a process has compiled before,
 // and a failed assertion in LLVM ends it.
+#include <fstream>
 #include <iostream>
 
 #include "generators/job.h"
@@ -9,6 +10,20 @@
 namespace pooltune::internal {
 namespace {
 
+void compile_for_gpu(const CompileJob &job, const KernelSpec &spec, const Schedule &schedule) {
+    const gpu::LoweredKernel kernel = generate_gpu_kernel(spec, schedule, job.symbol);
+    kernel.host.compile({{Halide::OutputFileType::object, job.output + ".o"}});
+    for (const std::string &kind : job.emit) {
+        const std::string_view extension = emitted_extension(kind, job.target);
+        if (extension.empty()) continue;
+        std::ofstream file;
+        file.exceptions(std::ios::failbit | std::ios::badbit);
+        file.open(concat(job.output, extension));
+        kind == "stmt" ? file << kernel.statement : file << kernel.code;
+        file.close();
+    }
+}
+
 void compile(const CompileJob &job) {
     const KernelSpec spec{make_view(resolve(job.request)), job.pass, job.target};
     const Schedule schedule = from_settings(spec, job.settings);
@@ -16,10 +31,12 @@ void compile(const CompileJob &job) {
         throw std::invalid_argument("the general kernel is part of the runtime");
     std::map<Halide::OutputFileType, std::string> files{{Halide::OutputFileType::object, job.output + ".o"}};
     for (const std::string &kind : job.emit) {
-        if (kind != "stmt" && kind != "asm") throw std::invalid_argument(concat("cannot emit '", kind, "'"));
+        if (kind != "stmt" && kind != "asm" && kind != "ptx" && kind != "opencl")
+            throw std::invalid_argument(concat("cannot emit '", kind, "'"));
         if (kind == "stmt") files[Halide::OutputFileType::stmt] = job.output + ".stmt";
         if (kind == "asm") files[Halide::OutputFileType::assembly] = job.output + ".s";
     }
+    if (is_gpu(job.target)) return compile_for_gpu(job, spec, schedule);
     generate_kernel(spec, schedule, job.symbol).compile(files);
 }
 

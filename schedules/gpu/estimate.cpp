@@ -1,0 +1,199 @@
+// A roofline with several roofs. The figures are round numbers for an H100, not fitted to any measurement.
+#include <cmath>
+
+#include "schedules/gpu/schedules.h"
+#include "schedules/gpu/tiles.h"
+
+namespace pooltune::internal::gpu {
+namespace {
+
+constexpr double multiprocessors = 132;
+constexpr double cycles_per_microsecond = 1700;
+constexpr double memory_bytes_per_cycle = 1700;  // For the whole device; the next two are for each multiprocessor.
+constexpr double l2_bytes_per_cycle = 32;
+constexpr double warp_instructions_per_cycle = 2.5;  // Compares and selects issue at half the rate of adds.
+constexpr double load_cycles = 700, barrier_cycles = 100, block_cycles = 200;
+constexpr double line_bytes = 128, sector_bytes = 32, value_bytes = 4;
+
+double real(int64_t number) {
+    return static_cast<double>(number);
+}
+
+// Of one thread, except where it says otherwise.
+struct Demand {
+    double blocks = 0;
+    double instructions = 0;
+    double l1_cycles = 0;  // For its warp.
+    double l2_bytes = 0;
+    double waits = 0;  // In cycles, one after another.
+    double registers = 24;
+    double shared_bytes = 0;  // For its block.
+};
+
+// One access by a warp whose threads come in runs of `run`, `pitch` bytes apart within a run.
+struct Access {
+    double bytes, pitch, run;
+
+    double pieces(double piece_bytes) const {
+        const double together = std::min<double>(run, warp_threads);
+        const double span = (together - 1) * pitch + bytes;
+        const double straddle = std::fmod(run * pitch, piece_bytes) == 0 ? 0 : 0.5;
+        return std::min<double>(warp_threads / together * (std::ceil(span / piece_bytes) + straddle), warp_threads);
+    }
+};
+
+void load(Demand &demand, double count, const Access &access) {
+    demand.instructions += 3 * count;
+    demand.l1_cycles += count * access.pieces(line_bytes);
+}
+
+// Stores pass straight through L1, so each partly written sector costs L2 a whole one.
+void store(Demand &demand, double count, const Access &access) {
+    load(demand, count, access);
+    demand.l2_bytes += count * access.pieces(sector_bytes) * sector_bytes / warp_threads;
+}
+
+double join_instructions(const KernelSpec &spec, const Schedule &s) {
+    if (spec.view.op == Op::Avg || s.compare == Compare::Keys) return 1;
+    return spec.pass == Pass::Forward ? 3 : spec.pass == Pass::Backward ? 2 : 4;
+}
+
+Access scaled(Access access, double factor) {
+    return {access.bytes * factor, access.pitch * factor, access.run};
+}
+
+double position_scale(const KernelSpec &spec) {
+    return position_bytes(spec.view.taps()) / value_bytes;
+}
+
+// How a step's threads lie in an array whose rows along the vector axis have `row` elements.
+Access access(const Tiles &tiles, const Step &step, int width, const Extents &apart, int64_t row) {
+    const int axis = tiles.vector_axis;
+    const int next = axis == 0 ? 1 : 0;
+    const int64_t count = step.count(axis);
+    const bool rows_adjoin =
+        apart[next] == 1 && count * apart[axis] < row + 2 * apart[axis] && 2 * count * apart[axis] > row;
+    const int64_t run = rows_adjoin ? count * step.count(next) : count;
+    return {width * value_bytes, real(std::max<int64_t>(apart[axis], 1)) * value_bytes, real(run)};
+}
+
+void add_step(Demand &demand, const KernelSpec &spec, const Schedule &s, const Tiles &tiles, const Step &step) {
+    const bool first = &step == &tiles.steps.front();
+    const bool last = &step == &tiles.steps.back();
+    const bool gathers = spec.view.op == Op::Max && spec.pass == Pass::Backward;
+    const bool trains = spec.pass == Pass::ForwardTraining;
+    const double threads = real(step.threads()) / s.block_threads;
+    const double rounds = tiles.steps.size() == 1 ? 1 : threads;
+    const Work done = work(spec, step);
+    const double loaded = real(volume(sizes(step.source)));
+    const double stored = real(volume(step.tile));
+    const int64_t shared_row = tiles.shared[tiles.vector_axis].size();
+
+    const Access in =
+        access(tiles, step, step.load_width, step.advance, first ? tiles.source[tiles.vector_axis] : shared_row);
+    load(demand, rounds * loaded / step.load_width, in);
+    if (gathers || (trains && !first))
+        load(demand, rounds * loaded / step.load_width, scaled(in, position_scale(spec)));
+    const Access out =
+        access(tiles, step, step.store_width, step.tile, last ? tiles.result[tiles.vector_axis] : shared_row);
+    const auto write = last ? store : load;
+    write(demand, rounds * stored / step.store_width, out);
+    if (trains) write(demand, rounds * stored / step.store_width, scaled(out, position_scale(spec)));
+
+    const double keys = s.compare == Compare::Keys ? 3 * ((first ? loaded : 0) + (last ? stored : 0)) : 0;
+    demand.instructions += rounds * (35 + loaded / 2 + keys + real(done.joins) * join_instructions(spec, s));
+    const double registers = 24 + std::max(real(done.registers), std::min(loaded * (gathers ? 1.25 : 1), 64.0));
+    demand.registers = std::max(demand.registers, registers);
+    if (!first) {
+        demand.waits += barrier_cycles * std::ceil(rounds);
+        return;
+    }
+    // L1 serves what neighbours along the inner axes share. Each row of threads fetches its own halo from L2.
+    const double fresh =
+        real(std::min(step.source[0].size(), std::max<int64_t>(step.advance[0], 1))) / real(step.source[0].size());
+    const double rows_in_block = std::max(s.block_threads / real(step.count(channel_axis) * step.count(0)), 1.0);
+    const double halo = std::max(real(step.source[1].size() - step.advance[1]), 0.0) / real(step.source[1].size());
+    demand.l2_bytes += rounds * loaded * value_bytes * fresh * (1 - halo * (1 - 1 / rows_in_block));
+    const double batches = gathers && loops_over_rows(spec.view, step)
+                               ? real(step.source[1].size() * step.source[2].size()) / 4
+                               : loaded / 64;
+    demand.waits += load_cycles * std::ceil(rounds) * std::max(batches, 1.0);
+}
+
+Demand sliding(const KernelSpec &spec, const Schedule &s) {
+    const Tiles tiles(spec, s);
+    Demand demand{.shared_bytes = real(tiles.shared_bytes)};
+    demand.blocks = tiles.steps.size() == 1 ? real(ceil_div(tiles.steps[0].threads(), s.block_threads))
+                                            : real(tiles.blocks_per_group() * tiles.count(item_axis));
+    for (const Step &step : tiles.steps) add_step(demand, spec, s, tiles, step);
+    return demand;
+}
+
+Demand reduce(const KernelSpec &spec, const Schedule &s) {
+    const bool rows = s.lanes == Lanes::Rows;
+    const int64_t unroll = std::max(s.unroll, 1);
+    const int64_t channels = rows ? 1 : s.vector_width;
+    const int64_t side_by_side = s.block_threads / s.team;
+    const double rounds = real(ceil_div(spec.view.windows[0].length * channels / s.vector_width, s.team * unroll));
+    const double loads = rounds * real(unroll);
+    const double bytes = s.vector_width * value_bytes;
+    const Access in{bytes, bytes, real(rows ? s.team : std::min(side_by_side, spec.view.inner / channels))};
+
+    Demand demand{.blocks = real(ceil_div(spec.view.outer * spec.view.inner / channels, side_by_side))};
+    load(demand, loads, in);
+    // Memory is fetched in pairs of sectors, and nearby columns are in other blocks.
+    demand.l2_bytes = loads * (rows ? bytes : in.pieces(2 * sector_bytes) * 2 * sector_bytes / warp_threads);
+    const double join = join_instructions(spec, s);
+    const double levels = std::log2(s.team);
+    const bool warp = s.exchange == Exchange::Warp;
+    const double in_turn = warp ? levels : s.team <= 16 ? s.team - 1 : 16 + s.team / 16;
+    const double exchanges =
+        warp || (rows && s.team <= warp_threads) ? in_turn : in_turn / s.team * warp_threads / 4 + 2;
+    demand.instructions +=
+        30 + rounds * 6 + loads * s.vector_width * (join + 0.5) + exchanges * real(channels) * (2 * join + 2);
+    demand.waits = rounds * load_cycles + in_turn * 20 + (warp || s.team == 1 ? 0 : 2 * barrier_cycles);
+    demand.registers += real(unroll * s.vector_width + 2 * channels);
+    return demand;
+}
+
+Demand broadcast(const KernelSpec &spec, const Schedule &s) {
+    const int64_t unroll = std::max(s.unroll, 1);
+    const double bytes = s.vector_width * value_bytes;
+    const int64_t vectors = spec.view.outer * spec.view.item_inputs() / s.vector_width;
+    Demand demand{.blocks = real(ceil_div(vectors, s.block_threads * unroll)), .waits = load_cycles};
+    store(demand, real(unroll), {bytes, bytes, warp_threads});
+    demand.instructions += 10 + real(unroll) * (14 + 2 * s.vector_width);
+    demand.registers += real(unroll * s.vector_width);
+    return demand;
+}
+
+}  // namespace
+
+double estimated_cost(const KernelSpec &spec, const Schedule &s) {
+    const Demand demand = s.algorithm == Algorithm::Reduce      ? reduce(spec, s)
+                          : s.algorithm == Algorithm::Broadcast ? broadcast(spec, s)
+                                                                : sliding(spec, s);
+    const double threads = s.block_threads;
+    const double resident = std::max(std::floor(std::min({32.0, 2048 / threads, 65536 / (threads * demand.registers),
+                                                          (200 << 10) / (demand.shared_bytes + 1024)})),
+                                     1.0);
+    const double blocks = std::ceil(demand.blocks / multiprocessors);  // On the busiest multiprocessor.
+    const double warps = blocks * threads / warp_threads;
+    const double saved = spec.view.op == Op::Max && spec.pass != Pass::Forward ? position_scale(spec) : 0;
+    const double elements = real(spec.view.item_inputs()) + real(spec.view.item_outputs()) * (1 + saved);
+
+    const std::array roofs{
+        real(spec.view.outer) * elements * value_bytes / memory_bytes_per_cycle,
+        blocks * threads * demand.l2_bytes / l2_bytes_per_cycle,
+        warps * demand.l1_cycles,
+        warps * demand.instructions / warp_instructions_per_cycle,
+        std::max(blocks / resident, 1.0) * (block_cycles + demand.waits + 2 * demand.instructions),
+        blocks * block_cycles / 4,  // Blocks cannot start any faster.
+    };
+    // Roofs overlap imperfectly, so the lower ones count for something too, which also settles ties.
+    double cubes = 0;
+    for (const double cycles : roofs) cubes += cycles * cycles * cycles;
+    return std::cbrt(cubes) / cycles_per_microsecond;
+}
+
+}  // namespace pooltune::internal::gpu

@@ -1,0 +1,27 @@
+// The GPU's side of rules.h, options.h and estimate.h.
+#pragma once
+
+#include <optional>
+
+#include "schedules/options.h"
+
+namespace pooltune::internal::gpu {
+
+constexpr int warp_threads = 32;
+constexpr int max_block_threads = 1024;
+// Of the 48 KiB that any kernel may ask for, CUDA kernels leave the first unused: see generators/gpu/lowering.cpp.
+constexpr int64_t unused_shared_bytes = 1024;
+constexpr int64_t max_shared_bytes = (48 << 10) - unused_shared_bytes;
+
+std::optional<std::string_view> broken_family_rule(const KernelSpec &spec, Algorithm algorithm, Lanes lanes);
+// For any algorithm but General.
+std::optional<std::string_view> broken_rule(const KernelSpec &spec, const Schedule &schedule);
+// The rule that a CPU's schedule breaks by holding a value that only GPUs take.
+std::optional<std::string_view> misplaced_knob(const Schedule &schedule);
+
+std::vector<Option> options(const KernelSpec &spec, Algorithm algorithm, Lanes lanes);
+
+// In microseconds on an H100 as its data sheet describes it. Only the order among one kernel's schedules is used.
+double estimated_cost(const KernelSpec &spec, const Schedule &schedule);
+
+}  // namespace pooltune::internal::gpu
