@@ -1,7 +1,23 @@
-set(standin_directory ${CMAKE_CURRENT_BINARY_DIR}/driver)
+# A folder of its own, so that only a program that asks for the stand-in finds it. It is never installed.
+set(standin_directory ${CMAKE_CURRENT_BINARY_DIR}/lib)
+
+add_library(pooltune_cuda_standin SHARED
+    driver/allocations.cpp driver/contexts.cpp driver/control.cpp driver/devices.cpp driver/graphs.cpp
+    driver/kernels.cpp driver/streams.cpp
+    ptx/control_flow.cpp ptx/conversions.cpp ptx/data_movement.cpp ptx/executor.cpp ptx/float_instructions.cpp
+    ptx/instruction_set.cpp ptx/integer_instructions.cpp ptx/memory.cpp ptx/parser.cpp)
+target_link_libraries(pooltune_cuda_standin PRIVATE pooltune_options Threads::Threads)
+# Optimised in every build type, since other tests spend their time here.
+target_compile_options(pooltune_cuda_standin PRIVATE -O2 -ffp-contract=off)
+set_target_properties(pooltune_cuda_standin PROPERTIES
+    OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${standin_directory})
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+    set_target_properties(pooltune_cuda_standin PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+endif()
 
 # What a test links to use control.h.
 add_library(pooltune_cuda_standin_control INTERFACE)
+add_dependencies(pooltune_cuda_standin_control pooltune_cuda_standin)
 target_link_libraries(pooltune_cuda_standin_control INTERFACE ${CMAKE_DL_LIBS})
 target_compile_definitions(pooltune_cuda_standin_control INTERFACE
     POOLTUNE_CUDA_STANDIN="${standin_directory}/libcuda.so.1"

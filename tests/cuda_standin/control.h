@@ -27,7 +27,6 @@ struct Counters {
     int64_t copies = 0;  // and fills
     int64_t synchronisations = 0;
     int64_t module_loads = 0;
-    int64_t module_unloads = 0;
     int64_t launches = 0;      // calls of cuLaunchKernel, captured ones included
     int64_t kernels_run = 0;   // kernels interpreted, those of graphs included
     int64_t instructions = 0;  // summed over threads
