@@ -22,3 +22,16 @@ target_link_libraries(pooltune_cuda_standin_control INTERFACE ${CMAKE_DL_LIBS})
 target_compile_definitions(pooltune_cuda_standin_control INTERFACE
     POOLTUNE_CUDA_STANDIN="${standin_directory}/libcuda.so.1"
     POOLTUNE_CUDA_STANDIN_DIRECTORY="${standin_directory}")
+
+pooltune_add_tests(cuda_standin_tests SOURCES standin_test.cpp LIBRARIES pooltune_cuda_standin_control Threads::Threads)
+
+add_executable(cuda_declarations_test declarations_test.cpp)
+target_link_libraries(cuda_declarations_test PRIVATE pooltune_options)
+target_compile_options(cuda_declarations_test PRIVATE -O0)
+set_target_properties(cuda_declarations_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+find_file(POOLTUNE_CUDA_HEADER cuda.h HINTS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES include)
+if(POOLTUNE_CUDA_HEADER)
+    target_compile_definitions(cuda_declarations_test PRIVATE CUDA_HEADER="${POOLTUNE_CUDA_HEADER}")
+endif()
+add_test(NAME CudaDeclarations.MatchTheToolkit COMMAND cuda_declarations_test)
+set_tests_properties(CudaDeclarations.MatchTheToolkit PROPERTIES SKIP_REGULAR_EXPRESSION "^Skipped")
