@@ -5,7 +5,7 @@
 #ifdef CUDA_HEADER
 // With this, cuda.h declares each version of a function under the name that the driver exports.
 #define __CUDA_API_VERSION_INTERNAL
-#include CUDA_HEADER
+#include <cuda.h>
 #endif
 
 #if CUDA_VERSION < 12000
