@@ -8,8 +8,13 @@ endif()
 # The command spends its time waiting for its children, so it is built for a quick compile.
 add_compile_options(-O0)
 
-add_library(pooltune_config STATIC config.cpp message.cpp workload.cpp yaml.cpp yaml_file.cpp)
-target_link_libraries(pooltune_config PUBLIC pooltune_problem_static PRIVATE fmt::fmt yaml-cpp::yaml-cpp)
+# A pack's programs run where only glibc is installed. So fmt is used as headers, and pooltune_text and pooltune_search
+# have all that `measure` needs and nothing that uses yaml-cpp.
+add_library(pooltune_text STATIC message.cpp quantities.cpp yaml.cpp)
+target_link_libraries(pooltune_text PUBLIC pooltune_problem_static PRIVATE fmt::fmt-header-only)
+
+add_library(pooltune_config STATIC config.cpp workload.cpp yaml_file.cpp)
+target_link_libraries(pooltune_config PUBLIC pooltune_text PRIVATE fmt::fmt-header-only yaml-cpp::yaml-cpp)
 
 # Stored timings and objects are trusted only while the code that makes kernels is the same.
 file(GLOB_RECURSE generator_sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
@@ -26,21 +31,43 @@ add_custom_command(
     VERBATIM)
 set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/build_info.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
+add_library(pooltune_search STATIC
+    child.cpp conditions.cpp files.cpp interrupt.cpp kernel_task.cpp measure_command.cpp object_store.cpp
+    output_folder.cpp pack.cpp process_lab.cpp progress.cpp search.cpp searcher.cpp table.cpp trial_log.cpp
+    tune_report.cpp worker_client.cpp ${CMAKE_CURRENT_BINARY_DIR}/build_info.cpp)
+target_link_libraries(pooltune_search
+    PUBLIC pooltune_text pooltune_schedules
+    PRIVATE pooltune_runtime fmt::fmt-header-only nlohmann_json::nlohmann_json)
+
 add_library(pooltune_autotune STATIC
-    bench_command.cpp build_command.cpp builder.cpp check_command.cpp child.cpp conditions.cpp descriptors.cpp
-    files.cpp interrupt.cpp kernel_task.cpp linker.cpp object_store.cpp output_folder.cpp process_lab.cpp progress.cpp
-    search.cpp table.cpp trial_log.cpp tune_command.cpp tune_report.cpp tuned_file.cpp worker_client.cpp
-    ${CMAKE_CURRENT_BINARY_DIR}/build_info.cpp)
+    bench_command.cpp build_command.cpp builder.cpp check_command.cpp compiled_candidates.cpp descriptors.cpp
+    linker.cpp merge_command.cpp pack_command.cpp tune_command.cpp tuned_file.cpp)
 target_link_libraries(pooltune_autotune
-    PUBLIC pooltune_config pooltune_schedules
-    PRIVATE pooltune_runtime fmt::fmt nlohmann_json::nlohmann_json)
+    PUBLIC pooltune_config pooltune_search
+    PRIVATE pooltune_runtime fmt::fmt-header-only nlohmann_json::nlohmann_json)
 
 # Nearly all of these files' compile time is in the headers that they share. -DCMAKE_UNITY_BUILD=OFF parts them.
 if(NOT DEFINED CMAKE_UNITY_BUILD)
-    set_target_properties(pooltune_config pooltune_autotune PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+    set_target_properties(pooltune_text pooltune_config pooltune_search pooltune_autotune
+        PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 endif()
 
+add_library(pooltune_command_line STATIC command_line.cpp)
+target_link_libraries(pooltune_command_line PUBLIC pooltune_search PRIVATE CLI11::CLI11)
+
 add_executable(pooltune_command main.cpp)
-target_link_libraries(pooltune_command PRIVATE pooltune_autotune CLI11::CLI11)
+target_link_libraries(pooltune_command PRIVATE pooltune_autotune pooltune_command_line)
 set_target_properties(pooltune_command PROPERTIES OUTPUT_NAME pooltune)
-add_dependencies(pooltune_command pooltune_compile pooltune_worker)
+add_dependencies(pooltune_command pooltune_compile pooltune_worker pooltune_pack_measure)
+
+add_executable(pooltune_pack_measure measure_main.cpp)
+target_link_libraries(pooltune_pack_measure PRIVATE pooltune_command_line)
+set_target_properties(pooltune_pack_measure PROPERTIES
+    OUTPUT_NAME pooltune-measure RUNTIME_OUTPUT_DIRECTORY ${POOLTUNE_TOOLS_DIRECTORY})
+
+# For a program that is copied to another machine.
+function(pooltune_make_portable program)
+    target_link_options(${program} PRIVATE -static-libstdc++ -static-libgcc LINKER:--gc-sections)
+endfunction()
+pooltune_make_portable(pooltune_pack_measure)
+pooltune_make_portable(pooltune_worker)

@@ -23,11 +23,15 @@ struct BenchResult {
 BenchResult bench(const KernelTask &task, const Conditions &conditions, const CommandOptions &options) {
     std::vector<Contender> contenders{{ContenderKind::General}};
     if (!options.kernels.empty()) contenders.insert(contenders.begin(), {ContenderKind::Loaded, options.kernels});
+    const TargetDevice &device = conditions.device(task.spec.target);
+    if (!device.lacking.empty()) return {task, device.lacking};
     try {
         WorkerClient worker(conditions.setup(task), options.timeout);
-        for (const Measurement &verified : worker.ask({Operation::Verify, contenders})) {
+        const std::vector<Measurement> checks = worker.ask({Operation::Verify, contenders});
+        for (const Measurement &verified : checks) {
             if (!verified.mismatch.empty()) return {task, "wrong result: " + printable(verified.mismatch)};
         }
+        if (is_stand_in(device.name)) return {task, "", checks.front()};
         contenders.push_back({ContenderKind::Floor});
         const std::vector<Measurement> timed = worker.ask({Operation::Time, contenders, bench_rounds, bench_seconds});
         return {task, "", timed.front(), timed[timed.size() - 2], timed.back()};
@@ -61,10 +65,17 @@ std::string as_table(const std::vector<BenchResult> &results, const Conditions &
                         format_ratio(result.general.median, seconds), format_time(result.floor.median),
                         format_ratio(seconds, result.floor.median)});
     }
-    return concat(format_table(rows, "llllrrrrrr"), "\n", conditions.describe(), "\n");
+    std::string alignment = "llllrrrrrr";
+    if (std::any_of(results.begin(), results.end(), [](auto &result) { return is_gpu(result.task.spec.target); })) {
+        alignment.insert(0, "l");
+        for (size_t i = 0; i < rows.size(); i++) {
+            rows[i].emplace(rows[i].begin() + 3, i == 0 ? "target" : name(results[i - 1].task.spec.target));
+        }
+    }
+    return concat(format_table(rows, alignment), "\n", conditions.describe(), "\n");
 }
 
-std::string as_json(const std::vector<BenchResult> &results, const Conditions &conditions) {
+std::string as_json(const std::vector<BenchResult> &results, const Conditions &conditions, Target first) {
     nlohmann::json kernels = nlohmann::json::array();
     for (const BenchResult &result : results) {
         const auto &[workload, spec] = result.task;
@@ -73,6 +84,9 @@ std::string as_json(const std::vector<BenchResult> &results, const Conditions &c
         entry["dtype"] = workload.request.dtype;
         entry["layout"] = workload.request.layout;
         entry["pass"] = spec.pass;
+        entry["target"] = spec.target;
+        entry["device"] = conditions.device(spec.target).name;
+        entry["cache"] = conditions.cache(spec.target);
         entry["bytes"] = result.bytes();
         entry["verified"] = result.error.empty();
         if (!result.error.empty()) {
@@ -86,10 +100,10 @@ std::string as_json(const std::vector<BenchResult> &results, const Conditions &c
         entry["floor_seconds"] = result.floor.median;
     }
     const nlohmann::json report{{"format", 1},
-                                {"device", conditions.device},
-                                {"target", host_target()},
-                                {"threads", conditions.threads},
-                                {"cache", conditions.cache},
+                                {"device", conditions.device(first).name},
+                                {"target", first},
+                                {"threads", conditions.threads(first)},
+                                {"cache", conditions.cache(first)},
                                 {"kernels", kernels}};
     return report.dump(2, ' ', true) + "\n";
 }
@@ -99,8 +113,10 @@ std::string as_json(const std::vector<BenchResult> &results, const Conditions &c
 int bench_command(const CommandOptions &options) {
     Config config = read_config(options.input);
     require_match(config, options.only);
-    // The runtime picks its own target, and knows nothing of pins.
-    config.targets = {host_target()};
+    // The runtime picks its own CPU target, and knows nothing of pins.
+    if (std::erase_if(config.targets, std::not_fn(is_gpu)) > 0) {
+        config.targets.insert(config.targets.begin(), host_target());
+    }
     for (Workload &workload : config.workloads) workload.search.clear();
     std::erase_if(config.workloads, [&](const Workload &workload) { return !matches(workload, options.only); });
     const std::vector<KernelTask> tasks = kernel_tasks(config);
@@ -119,7 +135,8 @@ int bench_command(const CommandOptions &options) {
             progress.advance(concat(task.label(), ": ", format_time(result.chosen.median)));
         }
     }
-    fmt::print("{}", options.json ? as_json(results, conditions) : as_table(results, conditions));
+    fmt::print("{}",
+               options.json ? as_json(results, conditions, config.targets.front()) : as_table(results, conditions));
     return failed ? 1 : 0;
 }
 

@@ -7,8 +7,6 @@
 namespace pooltune::internal {
 namespace {
 
-constexpr double default_compile_timeout = 120;
-
 // The runtime cannot tell kernels of one identity apart, so only the first is built.
 std::vector<ChosenKernel> distinct(const std::vector<ChosenKernel> &kernels) {
     std::vector<ChosenKernel> kept;

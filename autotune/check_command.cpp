@@ -23,6 +23,12 @@ void print_workloads(const Config &config) {
     fmt::print("{}", format_table(rows, "lllllll"));
 }
 
+std::string cache_modes(const Config &config) {
+    const bool cold = is_gpu(config.targets.front()) ? config.cold_gpu_cache : config.cold_cache;
+    const bool mixed = is_gpu(config.targets.back()) && config.cold_gpu_cache != cold;
+    return concat(cold ? "cold" : "warm", " cache", mixed ? " (cold on GPUs)" : "");
+}
+
 void print_space(const KernelTask &task) {
     const Space space = task.space();
     std::vector<Row> rows;
@@ -39,9 +45,9 @@ int check_command(const CommandOptions &options) {
     print_workloads(config);
     std::vector<std::string_view> targets;
     for (const Target target : config.targets) targets.push_back(name(target));
-    fmt::print("\n{} for {}; threads {}, {} cache, {:g} s for each kernel\n", format_count(tasks.size(), "kernel"),
-               join(targets, ", "), config.threads == 0 ? "auto" : concat(config.threads),
-               config.cold_cache ? "cold" : "warm", config.budget_seconds);
+    fmt::print("\n{} for {}; threads {}, {}, {:g} s for each kernel\n", format_count(tasks.size(), "kernel"),
+               join(targets, ", "), config.threads == 0 ? "auto" : concat(config.threads), cache_modes(config),
+               config.budget_seconds);
     if (!options.knobs) return 0;
 
     for (const KernelTask &task : tasks) print_space(task);

@@ -59,8 +59,13 @@ double clock_seconds() {
     return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
+fs::path own_folder() {
+    return fs::read_symlink("/proc/self/exe").parent_path();
+}
+
 std::string tool_path(std::string_view tool) {
-    const fs::path path = fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "libexec/pooltune" / tool;
+    const fs::path beside = own_folder() / tool;
+    const fs::path path = fs::exists(beside) ? beside : own_folder().parent_path() / "libexec/pooltune" / tool;
     const std::string action = "pooltune's installation is incomplete: cannot run " + printable(path.string());
     check_errno(access(path.c_str(), X_OK), action);
     return path;

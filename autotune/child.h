@@ -16,7 +16,9 @@ namespace pooltune::internal {
 // Seconds on a clock that never goes back.
 double clock_seconds();
 
-// One of the tools in ../libexec/pooltune, seen from the real executable. Throws if it is missing.
+// Where the real executable is.
+fs::path own_folder();
+// One of the tools: there, as in a pack, or else in ../libexec/pooltune. Throws if it is missing.
 std::string tool_path(std::string_view tool);
 
 struct Invocation {

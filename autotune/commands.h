@@ -7,15 +7,16 @@
 
 namespace pooltune::internal {
 
-// Each subcommand reads those that it offers. main.cpp describes them.
+// Each subcommand reads those that it offers. command_line.cpp describes them.
 struct CommandOptions {
     std::string input, output;
     std::string name = "kernels", cc;
     std::vector<std::string> emit;
     std::string only = "*";
     std::optional<int> threads;
-    std::optional<double> budget, timeout;
-    std::string kernels;
+    std::optional<double> budget, timeout, time_limit;
+    std::optional<int> candidates;
+    std::string kernels, log;
     bool knobs = false, json = false;
 };
 
@@ -23,5 +24,9 @@ int tune_command(const CommandOptions &options);
 int build_command(const CommandOptions &options);
 int check_command(const CommandOptions &options);
 int bench_command(const CommandOptions &options);
+int pack_command(const CommandOptions &options);
+int merge_command(const CommandOptions &options);
+// The program that `pack` writes into its folder, which is `input`.
+int measure_command(const CommandOptions &options);
 
 }  // namespace pooltune::internal

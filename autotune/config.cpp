@@ -11,11 +11,11 @@ namespace {
 
 std::vector<Target> read_targets(const Yaml &node) {
     Words choices{"host"};
-    for (const Target target : all_targets) choices.push_back(name(target));
+    for (const std::string_view target : names(Target{})) choices.push_back(target);
     std::set<Target> targets;
     for (const Yaml &item : node.items()) {
-        const size_t index = item.one_of(choices, {"arm64", "cuda", "opencl"});
-        targets.insert(index == 0 ? host_target() : all_targets[index - 1]);
+        const size_t index = item.one_of(choices, {"arm64"});
+        targets.insert(index == 0 ? host_target() : static_cast<Target>(index - 1));
     }
     return {targets.begin(), targets.end()};
 }
@@ -43,29 +43,6 @@ std::vector<Workload> read_all_workloads(const Yaml &list, const Yaml *defaults)
 
 }  // namespace
 
-int parse_threads(std::string_view text, std::string_view key) {
-    constexpr int most = 256;
-    if (text == "auto") return 0;
-    const int64_t count = to_integer(text).value_or(0);
-    if (count < 1 || count > most) {
-        throw BadInput(concat(key, " is ", excerpt(text), ", but it must be auto or a whole number from 1 to ", most));
-    }
-    return static_cast<int>(count);
-}
-
-double parse_budget(std::string_view text, std::string_view key) {
-    static const std::map<std::string_view, double> units{{"", 1},   {"ms", 1e-3}, {"s", 1},
-                                                          {"m", 60}, {"min", 60},  {"h", 3600}};
-    const size_t digits = std::min(text.find_first_not_of("0123456789."), text.size());
-    const auto number = to_number(text.substr(0, digits));
-    const auto unit = units.find(text.substr(std::min(text.find_first_not_of(' ', digits), text.size())));
-    if (!number || unit == units.end() || *number * unit->second > 24 * 3600) {
-        throw BadInput(
-            concat(key, " is ", excerpt(text), ", but it must be a time up to 24h, such as 500ms, 5s or 2m"));
-    }
-    return *number * unit->second;
-}
-
 Config read_config(const Yaml &root) {
     if (root.kind != Yaml::Kind::Map) root.refuse("a config is `key: value` pairs, with a list under `workloads`");
     if (root.find("format") != nullptr) {
@@ -79,7 +56,9 @@ Config read_config(const Yaml &root) {
     if (const Yaml *node = root.find("budget")) {
         config.budget_seconds = parse_budget(node->text(), node->where() + ": budget");
     }
-    if (const Yaml *node = root.find("cache")) config.cold_cache = node->one_of({"warm", "cold"}) == 1;
+    if (const Yaml *node = root.find("cache")) {
+        config.cold_cache = config.cold_gpu_cache = node->one_of({"warm", "cold"}) == 1;
+    }
     const Yaml *defaults = root.find("defaults");
     if (defaults != nullptr && defaults->kind == Yaml::Kind::Null) defaults = nullptr;  // Its keys are commented out.
     if (defaults != nullptr) check_workload_keys(*defaults);

@@ -1,6 +1,7 @@
 // A config file: what to tune, and how. docs/config.md describes the keys.
 #pragma once
 
+#include "autotune/quantities.h"
 #include "autotune/workload.h"
 
 namespace pooltune::internal {
@@ -11,16 +12,12 @@ struct Config {
     std::vector<Target> targets{host_target()};  // Sorted and distinct, with `host` resolved.
     int threads = 0;                             // 0 is `auto`.
     double budget_seconds = 5;                   // For each kernel.
-    bool cold_cache = false;
+    bool cold_cache = false, cold_gpu_cache = true;
     std::vector<Workload> workloads;  // In the file's order.
 };
 
 // Both throw BadInput, whose message starts with the file and the line.
 Config read_config(const std::string &path);
 Config read_config(const Yaml &root);
-
-// For the options that override the file. These throw BadInput too, and call the value `key`.
-int parse_threads(std::string_view text, std::string_view key);
-double parse_budget(std::string_view text, std::string_view key);
 
 }  // namespace pooltune::internal

@@ -10,6 +10,8 @@ struct Interrupted {
 
 // From now on SIGINT, SIGTERM and SIGHUP are only noted.
 void catch_interrupts();
+// Notes SIGALRM after this long.
+void interrupt_after(double seconds);
 // Throws Interrupted once for each time that a signal has been noted.
 void check_interrupt();
 

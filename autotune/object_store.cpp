@@ -56,7 +56,7 @@ void ObjectStore::compile(const std::vector<ChosenKernel> &kernels, const std::v
         invocations.push_back({{tool_path("pooltune-compile"), nlohmann::json(job).dump()}, folder_.scratch()});
     }
     run_children(invocations, available_threads(), timeout_, [&](size_t index, const ChildFailed *failure) {
-        const auto collect = [&](const char *extension, const fs::path &stem) {
+        const auto collect = [&](const std::string &extension, const fs::path &stem) {
             const fs::path made = folder_.scratch() / (output(index) + extension);
             fs::create_directories(stem.parent_path());
             replace_file(stem.string() + extension, read_file(made));
@@ -65,7 +65,9 @@ void ObjectStore::compile(const std::vector<ChosenKernel> &kernels, const std::v
         if (failure == nullptr) {
             collect(".o", folder_.objects() / kernel_symbol(kernels[index]));
             for (const std::string &kind : emit) {
-                collect(kind == "asm" ? ".s" : ".stmt", folder_.root() / "emit" / readable_stem(kernels[index].task));
+                const KernelTask &task = kernels[index].task;
+                const std::string extension(emitted_extension(kind, task.spec.target));
+                if (!extension.empty()) collect(extension, folder_.root() / "emit" / readable_stem(task));
             }
         }
         finished(kernels[index], failure);

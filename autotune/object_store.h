@@ -7,6 +7,8 @@
 
 namespace pooltune::internal {
 
+constexpr double default_compile_timeout = 120;
+
 // The kernel's function, which also names its object. Empty for the general kernel, which has neither.
 std::string kernel_symbol(const ChosenKernel &kernel);
 

@@ -4,35 +4,9 @@
 
 namespace pooltune::internal {
 
-ProcessLab::~ProcessLab() {
-    std::error_code ignored;
-    for (const auto &[schedule, library] : libraries_) fs::remove(library, ignored);
-}
-
-void ProcessLab::compile(const std::vector<Schedule> &schedules) {
-    std::vector<ChosenKernel> kernels;
-    for (const Schedule &schedule : schedules) {
-        if (!unbuilt_.contains(schedule)) kernels.push_back({task_, schedule});
-    }
-    objects_.compile(objects_.missing(kernels), {}, [&](const ChosenKernel &kernel, const ChildFailed *failure) {
-        if (failure != nullptr) unbuilt_[kernel.schedule] = {Outcome::NotBuilt, failure->what()};
-    });
-}
-
 Contender ProcessLab::contender(const Schedule &schedule) {
     if (schedule.algorithm == Algorithm::General) return {ContenderKind::General};
-    if (!libraries_.contains(schedule)) {
-        compile({schedule});  // A leader from an earlier run may have lost its object since.
-        if (unbuilt_.contains(schedule)) throw CandidateFault(unbuilt_.at(schedule));
-        const ChosenKernel kernel{task_, schedule};
-        try {
-            const fs::path library = linker_.library({kernel}, kernel_symbol(kernel) + ".so");
-            libraries_[schedule] = library;
-        } catch (const ChildFailed &failure) {
-            throw CandidateFault{Outcome::NotBuilt, failure.what()};
-        }
-    }
-    return {ContenderKind::Tuned, libraries_.at(schedule)};
+    return {ContenderKind::Tuned, candidates_.library(schedule)};
 }
 
 std::vector<Measurement> ProcessLab::ask(const WorkerRequest &request) {

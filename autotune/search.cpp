@@ -40,6 +40,7 @@ Search::Search(const Space &space, Lab &lab, const SearchOptions &options)
       budget_(options.budget),
       batch_(options.batch),
       essential_{space.default_schedule()} {
+    if (options.only) std::erase_if(allowed_, [&](auto &schedule) { return !options.only->contains(schedule); });
     if (options.seed && allows(*options.seed)) essential_.push_back(*options.seed);
     essential_.push_back(general);
     for (const Trial &trial : options.earlier) {
@@ -87,6 +88,7 @@ std::vector<Schedule> Search::next_batch(size_t size) const {
     const auto offer = [&](const std::vector<Schedule> &schedules, bool always) {
         for (const Schedule &schedule : schedules) {
             if (!always && full()) return;
+            if (!always && !allows(schedule)) continue;
             if (!trials_.contains(schedule) && !contains(batch, schedule)) batch.push_back(schedule);
         }
     };
@@ -166,8 +168,7 @@ std::optional<Winner> Search::decide() {
     if (finalists.empty() || (!has_working_code() && trials_.size() > 1 && fallback != general)) return std::nullopt;
     finalists.resize(std::min(finalists.size(), max_finalists));
     for (const Schedule &schedule : essential_) {
-        const bool works = trials_.at(schedule).outcome == Outcome::Ok;
-        if (works && !contains(finalists, schedule)) finalists.push_back(schedule);
+        if (works(schedule) && !contains(finalists, schedule)) finalists.push_back(schedule);
     }
     lab_.compile(finalists);
     std::vector<Reading> readings;
@@ -211,6 +212,10 @@ std::optional<Winner> Search::run() {
 
 bool Search::is_wrong(const Schedule &schedule) const {
     return trials_.contains(schedule) && trials_.at(schedule).outcome == Outcome::Wrong;
+}
+
+bool Search::works(const Schedule &schedule) const {
+    return trials_.contains(schedule) && trials_.at(schedule).outcome == Outcome::Ok;
 }
 
 std::optional<Schedule> Search::best_so_far() const {

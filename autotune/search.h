@@ -40,10 +40,11 @@ public:
 };
 
 struct SearchOptions {
-    double budget = 0;               // In seconds, counting what `earlier` trials cost.
-    size_t batch = 1;                // How many schedules compile at once.
-    std::vector<Trial> earlier{};    // From runs of this same search, oldest first.
-    std::optional<Schedule> seed{};  // An old winner, to try right after the default.
+    double budget = 0;                         // In seconds, counting what `earlier` trials cost.
+    size_t batch = 1;                          // How many schedules compile at once.
+    std::vector<Trial> earlier{};              // From runs of this same search, oldest first.
+    std::optional<Schedule> seed{};            // An old winner, to try right after the default.
+    std::optional<std::set<Schedule>> only{};  // If set, the part of the space that may be tried.
 };
 
 class Search {
@@ -55,6 +56,7 @@ public:
     // For when run() was cut short. Empty until the default and the seed have been tried.
     std::optional<Schedule> best_so_far() const;
     bool is_wrong(const Schedule &schedule) const;
+    bool works(const Schedule &schedule) const;
 
 private:
     bool allows(const Schedule &schedule) const;

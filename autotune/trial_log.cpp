@@ -1,6 +1,7 @@
 #include "autotune/trial_log.h"
 
 #include <fstream>
+#include <set>
 
 #include "autotune/message.h"
 #include "problem/json.h"
@@ -53,14 +54,14 @@ std::string to_line(const char *kind, const TrialKey &key, const std::string &wo
 }
 
 template <class Stored>
-void store(const Line &line, std::map<std::string, std::vector<Stored>> &records) {
+TrialKey store(const Line &line, std::map<std::string, std::vector<Stored>> &records) {
     Stored stored;
     each_key_field([&](const char *field, auto member) { line.at(field).get_to(stored.key.*member); });
     for (const auto &setting : line.at("schedule").items()) {
         stored.settings.emplace_back(setting.key(), setting.value().template get<std::string>());
     }
     each_field(stored.record, [&](const char *field, auto member) { line.at(field).get_to(stored.record.*member); });
-    records[index_of(stored.key)].push_back(std::move(stored));
+    return records[index_of(stored.key)].emplace_back(stored).key;
 }
 
 template <class Record, class Records>
@@ -81,20 +82,27 @@ std::vector<Record> select(const Records &records, const TrialKey &key, const Ke
     return selected;
 }
 
+// Calls visit(line, number), and returns whether the last line lacks its newline.
+bool each_line(const fs::path &path, auto &&visit) {
+    if (!fs::exists(path)) return false;
+    std::ifstream file(path);
+    bool torn = false;
+    int number = 0;
+    for (std::string line; std::getline(file, line);) {
+        visit(line, ++number);
+        torn = file.eof();
+    }
+    if (!file.eof()) throw BadInput("cannot read " + printable(path.string()));
+    return torn;
+}
+
 }  // namespace
 
 TrialLog::TrialLog(fs::path path) : path_(std::move(path)) {
-    if (!fs::exists(path_)) return;
-    std::ifstream file(path_);
-    int number = 0;
-    for (std::string line; std::getline(file, line);) {
-        read_line(line, ++number);
-        torn_ = file.eof();
-    }
-    if (!file.eof()) throw BadInput("cannot read " + printable(path_.string()));
+    torn_ = each_line(path_, [&](const std::string &line, int number) { read_line(line, number); });
 }
 
-void TrialLog::read_line(const std::string &text, int number) {
+std::optional<TrialKey> TrialLog::read_line(const std::string &text, int number) {
     constexpr int deepest = 8;
     int64_t format = 0;
     try {
@@ -103,18 +111,19 @@ void TrialLog::read_line(const std::string &text, int number) {
             return true;
         });
         line.at("format").get_to(format);
-        if (format == trial_log_format && line.at("record") == "trial") store(line, trials_);
-        if (format == trial_log_format && line.at("record") == "winner") store(line, winners_);
+        if (format == trial_log_format && line.at("record") == "trial") return store(line, trials_);
+        if (format == trial_log_format && line.at("record") == "winner") return store(line, winners_);
     } catch (const Line::exception &) {
-        return;  // Torn by a crash or a full disk.
+        return std::nullopt;  // Torn by a crash or a full disk.
     } catch (const std::invalid_argument &) {
-        return;
+        return std::nullopt;
     }
     if (format > trial_log_format) {
         throw BadInput(concat(printable(path_.string()), ":", number, ": format is ", format,
                               ", but this pooltune reads ", trial_log_format,
                               " at most: use a newer pooltune, or another output folder"));
     }
+    return std::nullopt;
 }
 
 std::vector<Trial> TrialLog::trials(const TrialKey &key, const KernelSpec &spec) const {
@@ -138,6 +147,38 @@ std::vector<std::string> TrialLog::changes(const TrialKey &key) const {
         if (latest->*member != key.*member) changed.emplace_back(field);
     });
     return changed;
+}
+
+std::vector<TrialKey> TrialLog::keys_on_any_machine(const TrialKey &key) const {
+    std::vector<TrialKey> keys;
+    const auto collect = [&](const auto &records) {
+        const auto found = records.find(index_of(key));
+        if (found == records.end()) return;
+        for (const auto &stored : found->second) {
+            TrialKey there = key;
+            there.device = stored.key.device;
+            there.threads = stored.key.threads;
+            if (stored.key != there || is_stand_in(there.device)) continue;
+            std::erase(keys, there);
+            keys.push_back(there);
+        }
+    };
+    collect(trials_);
+    collect(winners_);
+    return keys;
+}
+
+size_t TrialLog::absorb(const TrialLog &other) {
+    std::set<std::string> known;
+    each_line(path_, [&](const std::string &line, int) { known.insert(line); });
+    std::vector<std::string> fresh;
+    each_line(other.path_, [&](const std::string &line, int number) {
+        if (!known.insert(line).second) return;
+        const std::optional<TrialKey> key = read_line(line, number);
+        if (key && !is_stand_in(key->device)) fresh.push_back(line);
+    });
+    if (!fresh.empty()) append_line(join(fresh, "\n"));
+    return fresh.size();
 }
 
 void TrialLog::append_line(const std::string &line) {

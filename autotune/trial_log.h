@@ -3,11 +3,13 @@
 
 #include "autotune/files.h"
 #include "autotune/trial.h"
+#include "measure/stand_in.h"
 #include "schedules/space.h"
 
 namespace pooltune::internal {
 
 constexpr int trial_log_format = 1;
+constexpr const char *log_name = "trials.jsonl";
 
 // Everything that a timing depends on besides the schedule. Records count only under an equal key.
 struct TrialKey {
@@ -34,6 +36,12 @@ public:
     // How `key` differs from that of the latest winner for its problem and pass, such as "threads". Empty if none does.
     std::vector<std::string> changes(const TrialKey &key) const;
 
+    // The keys that differ from `key` at most in device and threads, without the stand-in's. The last is that of the
+    // latest winner, if any has one.
+    std::vector<TrialKey> keys_on_any_machine(const TrialKey &key) const;
+
+    // Appends the records of `other` that this file lacks, without the stand-in's. Returns how many that is.
+    size_t absorb(const TrialLog &other);
     // These do not change what the functions above return, which is what earlier runs found.
     void append(const TrialKey &key, const std::string &workload, const Trial &trial);
     void append(const TrialKey &key, const std::string &workload, const Winner &winner);
@@ -47,7 +55,8 @@ private:
         Record record;
     };
 
-    void read_line(const std::string &line, int number);
+    // The key of the record that it stored, if any.
+    std::optional<TrialKey> read_line(const std::string &line, int number);
     void append_line(const std::string &line);
 
     fs::path path_;

@@ -1,5 +1,7 @@
 #include "autotune/tune_report.h"
 
+#include <algorithm>
+
 #include "autotune/table.h"
 #include "problem/text.h"
 
@@ -14,6 +16,8 @@ const char *describe(Origin origin) {
         case Origin::Kept: return "kept from an earlier run";
         case Origin::Partial: return "best so far";
         case Origin::Untimed: return "default, not timed or verified here";
+        case Origin::Rehearsed: return "verified on the stand-in, not timed";
+        case Origin::Unmeasured: return "default, not measured";
         case Origin::Failed: return "with no working candidate";
     }
     return "";
@@ -46,6 +50,12 @@ std::string tally(const std::vector<Verdict> &verdicts) {
     std::vector<std::string> parts;
     for (const auto &[origin, count] : counts) parts.push_back(concat(count, " ", describe(origin)));
     return parts.empty() ? "none needed" : join(parts, "; ");
+}
+
+void refuse_failures(const std::vector<Verdict> &verdicts) {
+    const auto failed =
+        std::count_if(verdicts.begin(), verdicts.end(), [](auto &v) { return v.origin == Origin::Failed; });
+    if (failed > 0) throw std::runtime_error(concat("no candidate worked for ", format_count(failed, "kernel")));
 }
 
 std::string summary(const Verdict &verdict) {

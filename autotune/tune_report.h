@@ -8,13 +8,15 @@ namespace pooltune::internal {
 
 // Where a kernel's schedule comes from.
 enum class Origin {
-    None,       // Not reached, and no earlier run chose one. The kernel is left out.
-    Searched,   // This run's search.
-    Unchanged,  // An earlier run of the same search.
-    Kept,       // An earlier tuned.yaml. This run did not time it.
-    Partial,    // The best of a search that was interrupted.
-    Untimed,    // The default, since this machine cannot time the kernel.
-    Failed      // The earlier winner or else the general kernel, since no candidate worked.
+    None,        // Not reached, and no earlier run chose one. The kernel is left out.
+    Searched,    // This run's search.
+    Unchanged,   // An earlier run of the same search.
+    Kept,        // An earlier tuned.yaml. This run did not time it.
+    Partial,     // The best of a search that was interrupted.
+    Untimed,     // The default, since this machine cannot time the kernel.
+    Rehearsed,   // The default or the earlier winner, since the stand-in verifies but gives no times.
+    Unmeasured,  // The default, since no search of a pack's candidates has finished.
+    Failed       // The earlier winner or else the general kernel, since no candidate worked.
 };
 
 struct Verdict {
@@ -26,6 +28,8 @@ struct Verdict {
 std::string closing_table(const std::vector<KernelTask> &tasks, const std::vector<Verdict> &verdicts);
 // Such as "3 tuned, 2 unchanged".
 std::string tally(const std::vector<Verdict> &verdicts);
+// Throws if any is Failed.
+void refuse_failures(const std::vector<Verdict> &verdicts);
 // One kernel's result, without its name.
 std::string summary(const Verdict &verdict);
 

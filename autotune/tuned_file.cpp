@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "autotune/yaml_file.h"
 #include "problem/text.h"
 
 namespace pooltune::internal {
@@ -55,7 +56,7 @@ std::vector<ChosenKernel> read_tuned(const Yaml &root, IllegalSchedule illegal) 
         for (const Yaml &kernel : stored.items()) {
             kernel.check_keys({"pass", "target", "schedule"});
             const KernelTask task(workload, kernel_pass(workload.request.op, kernel.at("pass").choice<Pass>()),
-                                  kernel.at("target").choice<Target>({"arm64", "cuda", "opencl"}));
+                                  kernel.at("target").choice<Target>({"arm64"}));
             if (!seen.insert(task.label() + task.identity()).second) kernel.fail(task.label() + " is listed twice");
             if (const auto schedule = read_schedule(kernel.at("schedule"), task, illegal)) {
                 kernels.push_back({task, *schedule});
@@ -63,6 +64,16 @@ std::vector<ChosenKernel> read_tuned(const Yaml &root, IllegalSchedule illegal) 
         }
     }
     return kernels;
+}
+
+std::vector<ChosenKernel> read_old_winners(const fs::path &path) {
+    if (!fs::exists(path)) return {};
+    try {
+        return read_tuned(load_yaml(path), IllegalSchedule::Skip);
+    } catch (const BadInput &error) {
+        throw BadInput(
+            concat(error.what(), "\nTuning would replace that file. Move it away, or choose another folder."));
+    }
 }
 
 std::string tuned_text(const std::vector<ChosenKernel> &kernels) {

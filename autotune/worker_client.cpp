@@ -21,7 +21,12 @@ WorkerClient::WorkerClient(const WorkerSetup &setup, std::optional<double> timeo
 
 void WorkerClient::start() {
     worker_ = std::make_unique<Child>(Invocation{{tool_path("pooltune-worker")}}, true);
-    exchange(setup_, timeout_);
+    try {
+        device_ = exchange(setup_, timeout_).device;
+    } catch (const WorkerRefused &) {
+        worker_.reset();  // It would take the next request for a setup.
+        throw;
+    }
 }
 
 WorkerReply WorkerClient::exchange(const nlohmann::json &line, double timeout) {
@@ -34,6 +39,10 @@ WorkerReply WorkerClient::exchange(const nlohmann::json &line, double timeout) {
     } catch (const nlohmann::json::parse_error &) {
         worker_.reset();
         throw ChildFailed("pooltune-worker answered with something other than JSON", false);
+    }
+    if (reply.fatal) {
+        worker_.reset();
+        throw ChildFailed("the device faulted: " + printable(reply.error), false);
     }
     if (!reply.error.empty()) throw WorkerRefused(printable(reply.error));
     return reply;

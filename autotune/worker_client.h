@@ -1,4 +1,4 @@
-// Runs one problem's kernels in a pooltune-worker, and starts another when a kernel has killed it.
+// Runs one problem's kernels in a pooltune-worker, and starts another when a kernel has killed it or its device.
 #pragma once
 
 #include <memory>
@@ -22,6 +22,8 @@ public:
 
     // One measurement for each contender. Throws ChildFailed or WorkerRefused.
     std::vector<Measurement> ask(const WorkerRequest &request);
+    // For a GPU target, the driver's name for the device.
+    const std::string &device() const { return device_; }
 
 private:
     void start();
@@ -29,6 +31,7 @@ private:
 
     WorkerSetup setup_;
     double timeout_;
+    std::string device_;
     std::unique_ptr<Child> worker_;
 };
 

@@ -134,10 +134,6 @@ std::string show_padding(const Request &request) {
 
 }  // namespace
 
-std::string Workload::label() const {
-    return concat(printable(name), " ", internal::name(request.layout));
-}
-
 void check_workload_keys(const Yaml &entry) {
     entry.check_keys({"name", "op", "shape", "kernel", "stride", "padding", "dilation", "ceil_mode", "divisor", "ties",
                       "dtype", "layout", "passes", "search"},

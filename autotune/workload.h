@@ -3,6 +3,7 @@
 
 #include "autotune/yaml.h"
 #include "problem/problem.h"
+#include "problem/text.h"
 #include "schedules/space.h"
 
 namespace pooltune::internal {
@@ -19,7 +20,7 @@ struct Workload {
     std::map<std::string, std::string> pin_where;  // The same for each knob in `search`.
 
     // For people: the printable name and the layout.
-    std::string label() const;
+    std::string label() const { return concat(printable(name), " ", internal::name(request.layout)); }
 };
 
 // Refuses keys that a workload cannot have.

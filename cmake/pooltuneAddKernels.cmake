@@ -1,7 +1,7 @@
 # pooltune_add_kernels(<name> CONFIG <model.yaml> [BUDGET <time>] [THREADS <count>] [SHARED_RUNTIME])
 # pooltune_add_kernels(<name> TUNED <tuned.yaml> [SHARED_RUNTIME])
 #
-# Adds a static library of pooling kernels, which brings the runtime and a header. See docs/cmake.md.
+# Adds a static library of pooling kernels, for CPUs or GPUs, which brings the runtime and a header. See docs/cmake.md.
 
 # Reads the arg_ variables of its caller.
 function(_pooltune_check_arguments call)

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "measure/public_api.h"
+#include "measure/stand_in.h"
 
 namespace pooltune::internal {
 
@@ -24,8 +25,7 @@ struct GpuFacts {
     size_t cache_bytes = 0;
     size_t slice_alignment = 1;  // A slice's offset must be a multiple of this.
 
-    // The tests' stand-in for the CUDA driver computes real results in meaningless times.
-    bool simulated() const { return name.starts_with("pooltune stand-in"); }
+    bool simulated() const { return is_stand_in(name); }
 };
 
 class Gpu {

@@ -21,7 +21,7 @@ TEST_F(CommandTest, RefusesBadOptionsBeforeWritingAnything) {
                                         {"--name", "class"},
                                         {"--budget", "soon"},
                                         {"--threads", "0"},
-                                        {"--emit", "ptx"},
+                                        {"--emit", "llvm"},
                                         {"--only", "huge"},
                                         {"--timeout", "0"}}) {
         EXPECT_THAT(expect_exit(2, {command, "tune", "tiny.yaml", "-o", "out", option, value}).err,

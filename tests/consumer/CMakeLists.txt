@@ -14,6 +14,7 @@ function(add_consumer_test name generator script)
 endfunction()
 
 add_consumer_test(BuildTree "Ninja Multi-Config" build_tree.sh)
+add_consumer_test(GpuKernels Ninja gpu_kernels.sh $<TARGET_FILE_DIR:pooltune_cuda_standin>)
 add_consumer_test(Subdirectory Ninja subdirectory.sh)
 
 add_consumer_test(Install Ninja install.sh)

@@ -1,0 +1,175 @@
+#include "autotune/command_line.h"
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <csignal>
+#include <cstdio>
+
+#include "autotune/child.h"
+#include "autotune/interrupt.h"
+#include "autotune/message.h"
+#include "autotune/quantities.h"
+
+namespace pooltune::internal {
+namespace {
+
+constexpr int exit_failure = 1;
+constexpr int exit_bad_input = 2;
+
+// An option whose text `parse` turns into its value, or refuses by throwing BadInput.
+template <class Value>
+void add_parsed(CLI::App &command, const char *flag, const char *type, std::optional<Value> &value,
+                Value (*parse)(std::string_view, std::string_view), const char *help) {
+    const auto set = [flag, &value, parse](const std::string &text) { value = parse(text, flag); };
+    command.add_option_function<std::string>(flag, set, help)->type_name(type);
+}
+
+void add_text(CLI::App &command, const char *flag, const char *type, std::string &value, const char *help) {
+    command.add_option(flag, value, help)->type_name(type);
+}
+
+void add_timeout(CLI::App &command, CommandOptions &options) {
+    add_parsed(command, "--timeout", "TIME", options.timeout, parse_budget,
+               "Give up on one compile or measurement after this long");
+}
+
+void add_budget(CLI::App &command, CommandOptions &options) {
+    add_parsed(command, "--budget", "TIME", options.budget, parse_budget,
+               "For each kernel, such as 500ms, 5s or 2m; overrides the config");
+}
+
+void add_timing_options(CLI::App &command, CommandOptions &options) {
+    add_parsed(command, "--threads", "N", options.threads, parse_threads, "A count or auto; overrides the config");
+    add_text(command, "--only", "PATTERN", options.only, "Only workloads whose names match, such as 'stem*'");
+}
+
+void add_input(CLI::App &command, CommandOptions &options, const char *label, const char *help) {
+    command.add_option(label, options.input, help)->type_name("")->required();
+}
+
+void add_folder_options(CLI::App &command, CommandOptions &options) {
+    command.add_option("-o,--output", options.output, "The folder to write to")->type_name("DIR")->required();
+    add_text(command, "--cc", "PATH", options.cc, "The C compiler that links (default: $CC, or cc)");
+}
+
+void add_output_options(CLI::App &command, CommandOptions &options) {
+    add_folder_options(command, options);
+    add_text(command, "--name", "NAME", options.name, "Names NAME.o, NAME.h and their C function (default: kernels)");
+    command.add_option("--emit", options.emit, "Also write each kernel's stmt, asm, ptx or opencl to DIR/emit")
+        ->type_name("KIND,...")
+        ->delimiter(',')
+        ->allow_extra_args(false);
+}
+
+void check_options(CommandOptions &options) {
+    if (options.timeout == 0.0) throw BadInput("--timeout is 0, but nothing could finish in that time");
+    if (options.time_limit == 0.0) throw BadInput("--time-limit is 0, but nothing could finish in that time");
+    for (const std::string &kind : options.emit) {
+        if (kind == "stmt" || kind == "asm" || kind == "ptx" || kind == "opencl") continue;
+        throw BadInput("--emit is " + excerpt(kind) + ", but it must be stmt, asm, ptx or opencl");
+    }
+    std::sort(options.emit.begin(), options.emit.end());
+    options.emit.erase(std::unique(options.emit.begin(), options.emit.end()), options.emit.end());
+}
+
+void parse(CLI::App &app, CommandLine &line, int argc, char **argv) {
+    try {
+        app.parse(argc, argv);
+        check_options(line.options);
+    } catch (const CLI::ParseError &error) {
+        line.status = app.exit(error) == 0 ? 0 : exit_bad_input;
+    }
+}
+
+}  // namespace
+
+CommandLine parse_pooltune_line(int argc, char **argv) {
+    CommandLine line;
+    CommandOptions &options = line.options;
+    CLI::App app("Tunes and builds pooling kernels for a model's layers.", "pooltune");
+    app.set_version_flag("--version", "pooltune " POOLTUNE_VERSION);
+    app.require_subcommand(0, 1);
+
+    CLI::App &tune = *app.add_subcommand("tune", "Search for each kernel's fastest schedule, and build the winners");
+    add_input(tune, options, "CONFIG", "The workloads to tune");
+    add_output_options(tune, options);
+    add_budget(tune, options);
+    add_timing_options(tune, options);
+    add_timeout(tune, options);
+
+    CLI::App &build = *app.add_subcommand("build", "Build kernels with no timing");
+    add_input(build, options, "FILE", "A tuned.yaml for its winners, or a config for default schedules");
+    add_output_options(build, options);
+    add_timeout(build, options);
+
+    CLI::App &check = *app.add_subcommand("check", "Validate a config and print each workload's output shape");
+    add_input(check, options, "CONFIG", "The config to check");
+    check.add_flag("--knobs", options.knobs, "Also list each kernel's search space");
+
+    CLI::App &bench = *app.add_subcommand("bench", "Verify and time the kernels that the runtime would run");
+    add_input(bench, options, "CONFIG", "The workloads to time");
+    add_text(bench, "--kernels", "FILE", options.kernels, "A kernels.so; without it, the general kernels run");
+    bench.add_flag("--json", options.json, "Print JSON instead of a table");
+    add_timing_options(bench, options);
+    add_timeout(bench, options);
+
+    CLI::App &pack =
+        *app.add_subcommand("pack", "Compile candidates into a folder that measures them on another machine");
+    add_input(pack, options, "CONFIG", "The workloads to tune");
+    add_folder_options(pack, options);
+    add_parsed(pack, "--candidates", "N", options.candidates, parse_count, "For each kernel, at most (default: 16)");
+    add_timeout(pack, options);
+
+    CLI::App &merge = *app.add_subcommand("merge", "Take a pack's measurements into a folder of results, and build");
+    add_input(merge, options, "PACK", "The folder that `pooltune pack` wrote");
+    add_output_options(merge, options);
+    add_text(merge, "--log", "FILE", options.log, "The log that `measure` wrote (default: PACK/trials.jsonl)");
+    add_timeout(merge, options);
+
+    parse(app, line, argc, argv);
+    if (line.status) return line;
+    if (bench.count("--kernels") > 0 && options.kernels.empty()) throw BadInput("--kernels is empty");
+    if (app.get_subcommands().empty()) {
+        std::fputs(app.help().c_str(), stderr);
+        line.status = exit_bad_input;
+    } else {
+        line.subcommand = app.get_subcommands().front()->get_name();
+    }
+    return line;
+}
+
+CommandLine parse_measure_line(int argc, char **argv) {
+    CommandLine line;
+    CommandOptions &options = line.options;
+    options.input = options.output = own_folder();
+    CLI::App app("Verifies and times the candidates that `pooltune pack` put beside this program.", "measure");
+    app.set_version_flag("--version", "pooltune " POOLTUNE_VERSION);
+    add_parsed(app, "--time-limit", "TIME", options.time_limit, parse_budget,
+               "For the whole run, shared among the kernels (default: 10m)");
+    add_text(app, "-o,--output", "DIR", options.output, "Where the log goes (default: beside this program)");
+    add_budget(app, options);
+    add_timing_options(app, options);
+    add_timeout(app, options);
+    parse(app, line, argc, argv);
+    return line;
+}
+
+int guarded_main(int (*run)(int, char **), int argc, char **argv) {
+    std::signal(SIGCHLD, SIG_DFL);  // A parent that ignored it would make children's exit statuses vanish.
+    try {
+        const int status = run(argc, argv);
+        if (std::fflush(stdout) != 0) throw std::runtime_error("cannot write to standard output");
+        return status;
+    } catch (const Interrupted &interrupt) {
+        // Dying of the signal, unlike any exit status, also stops a shell's loop.
+        std::signal(interrupt.signal, SIG_DFL);
+        std::raise(interrupt.signal);
+        return exit_failure;
+    } catch (const std::exception &error) {
+        std::fprintf(stderr, "pooltune: %s\n", error.what());
+        return dynamic_cast<const BadInput *>(&error) != nullptr ? exit_bad_input : exit_failure;
+    }
+}
+
+}  // namespace pooltune::internal

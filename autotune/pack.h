@@ -1,0 +1,30 @@
+// A pack: a folder of compiled candidates, with the programs that measure them. docs/results.md lists its files.
+#pragma once
+
+#include "autotune/files.h"
+#include "autotune/kernel_task.h"
+
+namespace pooltune::internal {
+
+constexpr int pack_format = 1;
+constexpr const char *manifest_name = "pack.json";
+constexpr const char *candidates_name = "candidates";
+
+struct Pack {
+    Config config;                  // Its settings. It has no targets or workloads of note: `tasks` takes their place.
+    std::string generator, halide;  // The versions that built the candidates.
+    std::vector<KernelTask> tasks;
+    std::vector<std::vector<Settings>> candidates;  // For each task.
+
+    // Whether this pooltune would build the same candidates.
+    bool is_current() const;
+};
+
+std::string manifest_text(const Pack &pack);
+// Throws BadInput.
+Pack read_pack(const fs::path &folder);
+
+// Within the pack's folder, for a kernel that has code.
+fs::path candidate_file(const ChosenKernel &kernel);
+
+}  // namespace pooltune::internal
