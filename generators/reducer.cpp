@@ -36,6 +36,12 @@ Expr max_keeping_nan(const std::vector<Partial> &taps) {
     return select(any_nan, Halide::reinterpret<float>(Expr(-1)), largest);  // All ones: without masks, this is an OR.
 }
 
+Expr join_values(Reducer reducer, const Expr &a, const Expr &b) {
+    using Halide::Internal::Call;
+    if (reducer == Reducer::GpuMax) return Call::make(a.type(), gpu_max, {a, b}, Call::PureExtern);
+    return reducer == Reducer::Sum ? a + b : max(a, b);
+}
+
 // Reverses the order of the negative floats. It is its own inverse.
 Expr flip(const Expr &bits) {
     return bits ^ (Halide::reinterpret<uint32_t>(Halide::reinterpret<int32_t>(bits) >> 31) >> 1);
@@ -68,9 +74,8 @@ Partial join(Reducer reducer, const std::vector<Partial> &taps) {
     Partial result = taps[0];
     for (size_t i = 1; i < taps.size(); i++) {
         const Expr &next = taps[i].value;
-        result = reducer == Reducer::Argmax
-                     ? choose(beats(next, result.value), result, taps[i])
-                     : Partial(reducer == Reducer::Sum ? result.value + next : max(result.value, next));
+        result = reducer == Reducer::Argmax ? choose(beats(next, result.value), result, taps[i])
+                                            : Partial(join_values(reducer, result.value, next));
     }
     return result;
 }

@@ -26,11 +26,18 @@ struct Partial {
 };
 
 // KeyMax is Max on to_key() values: one integer instruction per tap, which repays the conversions in wide windows.
-enum class Reducer { Max, Argmax, Sum, KeyMax };
+// GpuMax is Max through calls of gpu_max, which is one instruction on CUDA.
+enum class Reducer { Max, Argmax, Sum, KeyMax, GpuMax };
+
+constexpr const char *gpu_max = "llvm.maximum.f32";
 
 constexpr Reducer reducer_for(Op op, Pass pass) {
     if (op == Op::Avg || pass == Pass::Backward) return Reducer::Sum;
     return pass == Pass::Forward ? Reducer::Max : Reducer::Argmax;
+}
+
+constexpr Reducer gpu_reducer_for(Op op, Pass pass) {
+    return reducer_for(op, pass) == Reducer::Max ? Reducer::GpuMax : reducer_for(op, pass);
 }
 
 // Whether taking a tap twice is harmless, which lets spans overlap and edge cells stand in for padding.

@@ -4,6 +4,7 @@
 
 #include "generators/gpu/global.h"
 #include "generators/gpu/step.h"
+#include "schedules/gpu/schedules.h"
 
 namespace pooltune::internal::gpu {
 namespace {
@@ -72,7 +73,7 @@ void pool_globally(const KernelIo &io) {
         return;
     }
     const auto bits = [](int number) { return std::countr_zero(static_cast<unsigned>(number)); };
-    const Team team{bits(s.team), rows ? 0 : bits(s.block_threads / s.team), s.exchange == Exchange::Warp};
+    const Team team{bits(s.team), bits(team_spacing(s)), s.exchange == Exchange::Warp};
     reduce(pooling, team, io.items * pooling.columns.value);
 }
 

@@ -25,7 +25,7 @@ struct GlobalPooling {
 // 2^size_bits threads share each result. They are 2^spacing_bits apart in their block.
 struct Team {
     Halide::Expr size_bits, spacing_bits;
-    bool in_warp = false;
+    bool shuffles = false;  // For CUDA and constant bits: those that share a warp join there first.
 };
 
 // Each defines and schedules an update of the result, which has `vectors` vectors.

@@ -1,7 +1,5 @@
 #include "generators/gpu/indexing.h"
 
-#include "problem/problem.h"
-
 namespace pooltune::internal::gpu {
 
 using Halide::cast;
@@ -25,7 +23,10 @@ Expr below(const Expr &index, const Expr &count) {
 }
 
 Expr element(const Expr &vector, int width, const Expr &lane) {
-    return unsafe_promise_clamped(vector, 0, static_cast<int>(max_extent / width) - 1) * width + lane;
+    // Halide insists on a bound, for checks that are then stripped. Its simplifier would drop a constant one that it
+    // can prove, even where its bounds inference cannot.
+    static const Halide::Param<int> last_vector("last_vector");
+    return unsafe_promise_clamped(vector, 0, last_vector) * width + lane;
 }
 
 Expr read(const Halide::ImageParam &tensor, const Expr &row, const Expr &vectors, const Expr &vector, int width,

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "generators/gpu/launch_record.h"
+#include "generators/reducer.h"
 #include "problem/text.h"
 #include "schedules/gpu/schedules.h"
 
@@ -73,13 +74,14 @@ private:
         return tensor == tensors_.end() ? Expr() : offset_of(tensor->second.role);
     }
 
-    // OpenCL's max() is undefined for NaN and infinity, where the reducer counts on what the other targets do.
+    // OpenCL's max() is undefined for NaN and infinity, and its fmax() drops NaN.
     Expr visit(const Call *op) override {
-        if (!op->is_intrinsic(Call::strict_max)) return IRMutator::visit(op);
+        if (op->is_intrinsic(Call::strict_max)) throw std::logic_error("GPU kernels need gpu_reducer_for()");
+        if (op->name != gpu_max) return IRMutator::visit(op);
         const std::string first = unique_name('a'), second = unique_name('b');
         const Expr a = Variable::make(op->type, first), b = Variable::make(op->type, second);
         return Let::make(first, mutate(op->args[0]),
-                         Let::make(second, mutate(op->args[1]), select(strict_float(b < a), a, b)));
+                         Let::make(second, mutate(op->args[1]), select(strict_float(b < a) || is_nan(a), a, b)));
     }
 
     const TensorUses &tensors_;
@@ -127,13 +129,15 @@ LoweredKernel lower(Halide::Pipeline pipeline, const Halide::Target &target, con
     // Knowing the block's size, the driver leaves enough registers for all of its threads, and otherwise uses them all.
     if (cuda) {
         code.insert(code.find("\n{", code.find(".entry")),
-                    concat("\n.maxntid ", record.threads(0), ", ", record.threads(1), ", ", record.threads(2)));
+                    concat("\n.maxntid ", record.threads(0), ", ", record.threads(1), ", ", record.threads(2),
+                           "\n.minnctapersm 1"));  // Or else it spills to fit more blocks.
     }
 
     std::vector<Expr> parameters;
     for (int role = 0; role < POOLTUNE_GPU_TENSORS; role++) parameters.push_back(offset_of(role));
     for (const std::string &name : scalars) parameters.push_back(Variable::make(Halide::Int(32), name));
     Halide::Module host(symbol, target.without_feature(cuda ? Halide::Target::CUDA : Halide::Target::OpenCL));
+    host.set_any_strict_float(true);
     host.append(record.function(symbol, parameters, tensors, code, cuda ? unused_shared_bytes : 0));
     return {host, code, module.get_conceptual_stmt()};
 }

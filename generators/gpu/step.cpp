@@ -59,7 +59,7 @@ private:
             vector += (clamped ? clamp(index, 0, last) : index) * constant(pitch);
             pitch *= extent;
         }
-        return vector;
+        return array.shared ? unsafe_promise_clamped(vector, 0, constant(pitch - 1)) : vector;
     }
 
     // Keeps `func` over `box` in registers: all of it, or else the row that `level` is at.

@@ -24,7 +24,8 @@ struct KernelIo {
     Halide::Func result;
 
     Reducer reducer() const {
-        return schedule.compare == Compare::Keys ? Reducer::KeyMax : reducer_for(spec.view.op, spec.pass);
+        if (schedule.compare == Compare::Keys) return Reducer::KeyMax;
+        return (is_gpu(spec.target) ? gpu_reducer_for : reducer_for)(spec.view.op, spec.pass);
     }
     Halide::Type saved_type() const { return Halide::UInt(8 * position_bytes(spec.view.taps())); }
     // Positions in flight. Narrow lanes pay only with mask registers, and only if they need no shuffles.

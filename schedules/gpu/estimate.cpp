@@ -54,8 +54,9 @@ void store(Demand &demand, double count, const Access &access) {
 }
 
 double join_instructions(const KernelSpec &spec, const Schedule &s) {
-    if (spec.view.op == Op::Avg || s.compare == Compare::Keys) return 1;
-    return spec.pass == Pass::Forward ? 3 : spec.pass == Pass::Backward ? 2 : 4;
+    if (has_slow_max(spec)) return s.compare == Compare::Keys ? 1 : 3;
+    if (spec.view.op == Op::Avg || spec.pass == Pass::Forward) return 1;
+    return spec.pass == Pass::Backward ? 2 : 4;
 }
 
 Access scaled(Access access, double factor) {
@@ -144,14 +145,16 @@ Demand reduce(const KernelSpec &spec, const Schedule &s) {
     // Memory is fetched in pairs of sectors, and nearby columns are in other blocks.
     demand.l2_bytes = loads * (rows ? bytes : in.pieces(2 * sector_bytes) * 2 * sector_bytes / warp_threads);
     const double join = join_instructions(spec, s);
-    const double levels = std::log2(s.team);
-    const bool warp = s.exchange == Exchange::Warp;
-    const double in_turn = warp ? levels : s.team <= 16 ? s.team - 1 : 16 + s.team / 16;
-    const double exchanges =
-        warp || (rows && s.team <= warp_threads) ? in_turn : in_turn / s.team * warp_threads / 4 + 2;
+    const int shuffling = s.exchange == Exchange::Warp ? members_in_warp(s) : 1;
+    const int sharing = s.team / shuffling;
+    const double shuffles = std::log2(shuffling);
+    const double in_turn = sharing <= 16 ? sharing - 1 : 16 + sharing / 16;
+    // Only the warps that hold a team's first members read shared memory.
+    const double reading = std::min(1.0, real(members_in_warp(s)) / s.team * (sharing <= 16 ? 1 : 2));
+    const double exchanges = shuffles + (sharing == 1 ? 0 : in_turn * reading + 2);
     demand.instructions +=
         30 + rounds * 6 + loads * s.vector_width * (join + 0.5) + exchanges * real(channels) * (2 * join + 2);
-    demand.waits = rounds * load_cycles + in_turn * 20 + (warp || s.team == 1 ? 0 : 2 * barrier_cycles);
+    demand.waits = rounds * load_cycles + (shuffles + in_turn) * 20 + (sharing == 1 ? 0 : 2 * barrier_cycles);
     demand.registers += real(unroll * s.vector_width + 2 * channels);
     return demand;
 }
@@ -188,7 +191,7 @@ double estimated_cost(const KernelSpec &spec, const Schedule &s) {
         warps * demand.l1_cycles,
         warps * demand.instructions / warp_instructions_per_cycle,
         std::max(blocks / resident, 1.0) * (block_cycles + demand.waits + 2 * demand.instructions),
-        blocks * block_cycles / 4,  // Blocks cannot start any faster.
+        demand.blocks,  // The device starts one in each cycle.
     };
     // Roofs overlap imperfectly, so the lower ones count for something too, which also settles ties.
     double cubes = 0;

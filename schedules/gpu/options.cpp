@@ -46,7 +46,7 @@ void add_sliding(std::vector<Option> &all, const KernelSpec &spec, Algorithm alg
         all.push_back({"unroll", {"off", "2", "4", "5"}});
     }
     const bool overlap = std::ranges::any_of(view.windows, [](const Window &w) { return w.kernel >= 3 * w.stride; });
-    if (view.op == Op::Max && spec.pass == Pass::Forward && overlap) all.push_back({"compare", {"floats", "keys"}});
+    if (has_slow_max(spec) && overlap) all.push_back({"compare", {"floats", "keys"}});
 }
 
 }  // namespace
@@ -57,7 +57,7 @@ std::vector<Option> options(const KernelSpec &spec, Algorithm algorithm, Lanes l
         all.push_back({"block_threads", {"64", "128", "256", "512", "1024"}});
         all.push_back({"team", teams(spec.view)});
         all.push_back({"unroll", {"off", "2", "4", "7", "8"}});
-        if (spec.target == Target::Cuda && lanes == Lanes::Rows) all.push_back({"exchange", {"shared", "warp"}});
+        if (spec.target == Target::Cuda) all.push_back({"exchange", {"shared", "warp"}});
     } else {
         all.push_back({"block_threads", {"64", "128", "256"}});
     }

@@ -50,8 +50,7 @@ Verdict check_global(const KernelSpec &spec, const Schedule &s) {
         return "a thread's loads do not fit in its registers";
     if (s.exchange == Exchange::Warp) {
         if (spec.target != Target::Cuda) return "only CUDA exchanges within warps";
-        if (s.lanes != Lanes::Rows || s.team < 2 || s.team > warp_threads)
-            return "a team within a warp has 2 to 32 threads along rows";
+        if (members_in_warp(s) == 1) return "no two threads of a team share a warp";
     }
     constexpr int levels = 2, partial_bytes = 8;
     const int64_t partials = int64_t{s.block_threads} * (s.lanes == Lanes::Channels ? s.vector_width : 1);

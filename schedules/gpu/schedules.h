@@ -13,6 +13,20 @@ constexpr int max_block_threads = 1024;
 constexpr int64_t unused_shared_bytes = 1024;
 constexpr int64_t max_shared_bytes = (48 << 10) - unused_shared_bytes;
 
+// Whether the kernel takes plain maxima on a target with no instruction for one that keeps NaN.
+inline bool has_slow_max(const KernelSpec &spec) {
+    return spec.view.op == Op::Max && spec.pass == Pass::Forward && spec.target != Target::Cuda;
+}
+
+// How far apart a team's threads are in their block. Neighbouring threads load neighbouring vectors.
+inline int team_spacing(const Schedule &s) {
+    return s.lanes == Lanes::Rows ? 1 : s.block_threads / s.team;
+}
+
+inline int members_in_warp(const Schedule &s) {
+    return std::clamp(warp_threads / team_spacing(s), 1, s.team);
+}
+
 std::optional<std::string_view> broken_family_rule(const KernelSpec &spec, Algorithm algorithm, Lanes lanes);
 // For any algorithm but General.
 std::optional<std::string_view> broken_rule(const KernelSpec &spec, const Schedule &schedule);

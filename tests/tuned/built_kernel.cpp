@@ -56,4 +56,12 @@ pooltune::Context BuiltKernel::context(int threads) const {
     return context;
 }
 
+pooltune_gpu_launch BuiltKernel::gpu_launch(int64_t items) const {
+    std::array<int64_t, POOLTUNE_GPU_TENSORS + 1> parameters{};
+    parameters.back() = items;
+    pooltune_gpu_launch record{};
+    reinterpret_cast<pooltune_gpu_function *>(dlsym(library_.get(), "kernel"))(parameters.data(), &record);
+    return record;
+}
+
 }  // namespace pooltune::internal

@@ -19,6 +19,8 @@ public:
 
     // A context that holds this kernel alone. It must not outlive it.
     pooltune::Context context(int threads) const;
+    // For a GPU: what the runtime would launch for `items` items.
+    pooltune_gpu_launch gpu_launch(int64_t items) const;
 
 private:
     Target target_;

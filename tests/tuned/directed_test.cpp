@@ -4,6 +4,7 @@
 #include "measure/verify.h"
 #include "schedules/space.h"
 #include "tests/tuned/built_kernel.h"
+#include "tests/tuned/cases.h"
 
 namespace pooltune::internal {
 namespace {
@@ -14,30 +15,6 @@ struct Case {
     Pass pass;
     Settings settings;
 };
-
-constexpr Layout first = Layout::ChannelsFirst, last = Layout::ChannelsLast;
-
-Request sliding(Op op, Layout layout, std::vector<int64_t> shape, std::vector<int64_t> kernel, int64_t stride,
-                int64_t pad, std::vector<int64_t> dilation = {}) {
-    return {.op = op,
-            .layout = layout,
-            .shape = std::move(shape),
-            .kernel = std::move(kernel),
-            .stride = {stride},
-            .dilation = std::move(dilation),
-            .pad_begin = {pad},
-            .pad_end = {pad},
-            .divisor = op == Op::Avg ? Divisor::Valid : Divisor::Unstated};
-}
-
-Request global(Op op, Layout layout, std::vector<int64_t> shape) {
-    return {.op = op, .layout = layout, .shape = std::move(shape), .global = true};
-}
-
-Settings schedule(const char *algorithm, const char *lanes, Settings knobs = {}) {
-    knobs.insert(knobs.begin(), {{"algorithm", algorithm}, {"lanes", lanes}});
-    return knobs;
-}
 
 std::vector<Case> cases() {
     constexpr Pass forward = Pass::Forward, training = Pass::ForwardTraining, backward = Pass::Backward;

@@ -1,32 +1,14 @@
 // Random geometry and random schedules against the reference. POOLTUNE_FIRST_SEED and POOLTUNE_SEEDS widen the run.
 #include <gtest/gtest.h>
 
-#include <random>
-
 #include "measure/verify.h"
 #include "schedules/space.h"
 #include "tests/support/random_request.h"
 #include "tests/tuned/built_kernel.h"
+#include "tests/tuned/cases.h"
 
 namespace pooltune::internal {
 namespace {
-
-int from_environment(const char *variable, int unset) {
-    const char *text = std::getenv(variable);
-    return text == nullptr ? unset : std::stoi(text);
-}
-
-// Families are drawn first, so that small ones are not drowned by large ones.
-Schedule random_schedule(const Space &space, std::mt19937 &random) {
-    std::map<std::pair<Algorithm, Lanes>, std::vector<Schedule>> families;
-    for (const Schedule &schedule : space.all()) {
-        if (schedule.algorithm != Algorithm::General)
-            families[{schedule.algorithm, schedule.lanes}].push_back(schedule);
-    }
-    if (families.empty()) return {};
-    const auto &family = std::next(families.begin(), static_cast<long>(random() % families.size()))->second;
-    return family[random() % family.size()];
-}
 
 class RandomSchedule : public testing::TestWithParam<int> {};
 

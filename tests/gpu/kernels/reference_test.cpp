@@ -1,0 +1,153 @@
+// Tuned GPU kernels, as they ship, through the runtime and against the reference.
+// POOLTUNE_FIRST_SEED and POOLTUNE_SEEDS widen the random run.
+#include <gtest/gtest.h>
+
+#include <set>
+
+#include "measure/gpu/verify.h"
+#include "problem/text.h"
+#include "tests/gpu/devices.h"
+#include "tests/gpu/kernels/ptx.h"
+#include "tests/support/random_request.h"
+#include "tests/tuned/built_kernel.h"
+#include "tests/tuned/cases.h"
+
+namespace pooltune::internal {
+namespace {
+
+void check(const Request &request, const KernelSpec &spec, const Schedule &schedule) {
+    SCOPED_TRACE(concat(signature(spec.view), " ", name(spec.pass), " ", name(spec.target), " ", to_string(schedule),
+                        "\n", describe_request(request)));
+    const BuiltKernel kernel(request, spec, schedule);
+    EXPECT_EQ(verify(*open_test_gpu(spec.target), kernel.context(1), request, spec.pass, true), "");
+    if (spec.target != Target::Cuda) return;
+    const std::string ptx = kernel.gpu_launch(1).code;
+    EXPECT_EQ(forbidden_instruction(ptx), "");
+    if (!has_ptxas()) GTEST_SKIP() << "the results are right, but there is no ptxas in PATH to assemble the kernel";
+    EXPECT_EQ(assembly_trouble(ptx), "");
+}
+
+struct Case {
+    const char *title;
+    Request request;
+    Pass pass;
+    Settings settings;
+    std::vector<Target> targets{Target::Cuda, Target::OpenCl};
+};
+
+Settings on_gpu(const char *algorithm, const char *lanes, int width, int threads, Settings knobs = {}) {
+    knobs.insert(knobs.end(), {{"vector_width", concat(width)}, {"block_threads", concat(threads)}});
+    return schedule(algorithm, lanes, knobs);
+}
+
+std::vector<Case> sliding_cases() {
+    constexpr Pass forward = Pass::Forward, training = Pass::ForwardTraining, backward = Pass::Backward;
+    return {
+        {"WideRowsWithAHalo", sliding(Op::Max, first, {1, 3, 13, 24}, {3}, 2, 1), forward,
+         on_gpu("separable", "rows", 4, 64, {{"tile_width", "4"}, {"tile_height", "2"}})},
+        {"TailsOnEveryAxis", sliding(Op::Max, first, {1, 2, 5, 7, 11}, {3}, 1, 1), training,
+         on_gpu("separable", "rows", 1, 96, {{"tile_width", "2"}, {"tile_height", "3"}, {"tile_depth", "2"}})},
+        {"DilatedChannels", sliding(Op::Avg, last, {2, 8, 7, 9}, {3}, 2, 1, {2, 1}), backward,
+         on_gpu("separable", "channels", 4, 64, {{"tile_width", "1"}, {"tile_height", "2"}})},
+        {"GatherWideRows", sliding(Op::Max, first, {1, 3, 9, 24}, {3}, 2, 1), backward,
+         on_gpu("separable", "rows", 4, 128, {{"tile_width", "4"}, {"tile_height", "2"}})},
+        {"GatherInALoop", sliding(Op::Max, last, {1, 2, 6, 7}, {17}, 1, 8), backward,
+         on_gpu("separable", "channels", 2, 32, {{"tile_width", "2"}, {"tile_height", "1"}})},
+        {"StagedGroupsOfPlanes", sliding(Op::Max, first, {1, 5, 9, 12}, {5}, 1, 2), forward,
+         on_gpu("staged", "rows", 4, 64, {{"group", "4"}, {"unroll", "4"}, {"compare", "keys"}})},
+        {"StagedRaggedBlocks", sliding(Op::Avg, first, {1, 2, 19, 21}, {5}, 2, 2), backward,
+         on_gpu("staged", "rows", 1, 64, {{"tile_width", "4"}, {"tile_height", "4"}, {"unroll", "2"}})},
+        {"StagedTwoBytePositions", sliding(Op::Max, last, {1, 6, 6, 7}, {17}, 1, 8), training,
+         on_gpu("staged", "channels", 2, 64, {{"tile_width", "4"}, {"channel_block", "4"}, {"unroll", "2"}})},
+    };
+}
+
+std::vector<Case> global_cases() {
+    constexpr Pass forward = Pass::Forward, training = Pass::ForwardTraining, backward = Pass::Backward;
+    const std::vector cuda{Target::Cuda};
+    return {
+        {"PartsOfAWarp", global(Op::Avg, first, {1, 21, 7, 7}), forward,
+         on_gpu("reduce", "rows", 1, 64, {{"team", "8"}, {"unroll", "4"}, {"exchange", "warp"}}), cuda},
+        {"WarpsThenShared", global(Op::Max, first, {1, 3, 20, 20}), training,
+         on_gpu("reduce", "rows", 4, 128, {{"team", "64"}, {"unroll", "2"}, {"exchange", "warp"}}), cuda},
+        {"ColumnsInAWarp", global(Op::Avg, last, {2, 12, 9, 5}), forward,
+         on_gpu("reduce", "channels", 4, 64, {{"team", "16"}, {"exchange", "warp"}}), cuda},
+        {"WholeBlocks", global(Op::Max, first, {1, 3, 30, 30}), training,
+         on_gpu("reduce", "rows", 2, 256, {{"team", "256"}})},
+        {"TeamsOfColumns", global(Op::Max, last, {2, 12, 9, 5}), forward,
+         on_gpu("reduce", "channels", 4, 64, {{"team", "32"}, {"unroll", "2"}})},
+        {"LongSum", global(Op::Avg, last, {1, 2, 70, 41}), forward,
+         on_gpu("reduce", "channels", 2, 32, {{"team", "1"}})},
+        {"BroadcastAlongRows", global(Op::Max, first, {1, 5, 18, 18}), backward,
+         on_gpu("broadcast", "rows", 4, 64, {{"unroll", "4"}})},
+        {"BroadcastToChannels", global(Op::Avg, last, {2, 12, 5, 3}), backward, on_gpu("broadcast", "channels", 4, 64)},
+    };
+}
+
+// One for each target.
+std::vector<Case> cases() {
+    std::vector<Case> all;
+    for (const std::vector<Case> &kind : {sliding_cases(), global_cases()}) {
+        for (const Case &chosen : kind) {
+            for (const Target target : chosen.targets)
+                all.push_back({chosen.title, chosen.request, chosen.pass, chosen.settings, {target}});
+        }
+    }
+    return all;
+}
+
+KernelSpec spec_of(const Case &chosen) {
+    return {make_view(resolve(chosen.request)), chosen.pass, chosen.targets[0]};
+}
+
+class DirectedOnGpu : public testing::TestWithParam<size_t> {};
+
+TEST_P(DirectedOnGpu, MatchesTheReference) {
+    const Case chosen = cases()[GetParam()];
+    check(chosen.request, spec_of(chosen), from_settings(spec_of(chosen), chosen.settings));
+}
+
+INSTANTIATE_TEST_SUITE_P(Cases, DirectedOnGpu, testing::Range<size_t>(0, cases().size()), [](const auto &info) {
+    const Case chosen = cases()[info.param];
+    return concat(chosen.title, "_", name(chosen.targets[0]));
+});
+
+TEST(DirectedGpuCases, CoverEveryFamilyThatIsSearched) {
+    const auto family = [](Target target, const Schedule &s) {
+        return concat(name(target), " ", name(s.algorithm), " ", name(s.lanes), " ", name(s.exchange));
+    };
+    std::set<std::string> covered, searched;
+    for (const Case &chosen : cases()) {
+        const KernelSpec spec = spec_of(chosen);
+        covered.insert(family(spec.target, from_settings(spec, chosen.settings)));
+        const Space space(spec);
+        for (const Schedule &schedule : space.all()) {
+            if (schedule.algorithm != Algorithm::General) searched.insert(family(spec.target, schedule));
+        }
+    }
+    EXPECT_EQ(covered, searched);
+}
+
+class RandomOnGpu : public testing::TestWithParam<int> {};
+
+TEST_P(RandomOnGpu, MatchesTheReference) {
+    std::mt19937 random(GetParam());
+    // PoCL takes longer to build a kernel than the stand-in does to run it.
+    const Target target = GetParam() % 3 == 0 ? Target::OpenCl : Target::Cuda;
+    Request request;
+    KernelSpec spec;
+    Schedule schedule;
+    while (schedule.algorithm == Algorithm::General) {
+        request = random_request(random(), {.elements = 3000, .channels = GetParam() % 2 == 0 ? 36 : 4});
+        spec = {make_view(resolve(request)), kernel_pass(request.op, all_passes[random() % all_passes.size()]), target};
+        schedule = random_schedule(Space(spec), random);
+    }
+    check(request, spec, schedule);
+}
+
+const int first_seed = from_environment("POOLTUNE_FIRST_SEED", 0);
+INSTANTIATE_TEST_SUITE_P(Seeds, RandomOnGpu,
+                         testing::Range(first_seed, first_seed + from_environment("POOLTUNE_SEEDS", 24)));
+
+}  // namespace
+}  // namespace pooltune::internal
