@@ -29,6 +29,7 @@ struct PassToRun {
     Pass pass;                     // A kernel_pass().
     const pooltune_kernel *built;  // Has a function. Null means the general kernel.
     bool require_tuned;
+    int64_t launch_elements = POOLTUNE_GPU_MAX_ELEMENTS;  // A GPU cuts larger tensors into several launches.
 };
 
 // The context must outlive the executor.

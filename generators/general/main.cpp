@@ -1,10 +1,12 @@
 // Compiles every general kernel for one target while pooltune is built: `pooltune-general TARGET OBJECT TABLE`.
-// TABLE is a C++ file that lists the object's entry points in the order of `variants` and their shapes().
+// TABLE is a C++ file that lists the object's entry points in the order of `variants` and their shapes(),
+// or for a GPU, of `gpu_variants`.
 #include <cstddef>
 #include <fstream>
 #include <iostream>
 
 #include "generators/general/generators.h"
+#include "generators/general/gpu.h"
 #include "generators/target.h"
 #include "problem/kernel_abi.h"
 #include "problem/text.h"
@@ -31,29 +33,48 @@ AnyGenerator make_generator(const Halide::GeneratorContext &context, Variant var
     }
 }
 
-void compile(Target target, const std::string &object_path, const std::string &table_path) {
-    // Strides stay 32-bit, but one window may span more elements than that.
-    const Halide::GeneratorContext context(halide_target(target).with_feature(Halide::Target::LargeBuffers));
-    std::string prefix = concat("pooltune_general_", name(target));
-    std::replace(prefix.begin(), prefix.end(), '-', '_');
-
-    Halide::Module all(prefix, context.target());
-    all.set_any_strict_float(true);
-    std::string declarations;
-    std::string entries;
+// Both append the kernels to `all`, and return the table's entries, of which an empty one is null.
+std::vector<std::string> add_cpu_kernels(Halide::Module &all, const Halide::GeneratorContext &context, Target target) {
+    std::vector<std::string> symbols;
     for (const Variant &variant : variants) {
         for (const Shape shape : shapes(variant, target)) {
-            const std::string symbol =
-                concat(prefix, "_", name(variant.routine), "_", variant.bytes, "_", variant.step, "_", shape.lanes);
-            entries += shape.lanes == 0 ? "nullptr,\n" : symbol + ",\n";
+            std::string &symbol = symbols.emplace_back();
             if (shape.lanes == 0) continue;
-            declarations += concat("void ", symbol, "();\n");
+            symbol =
+                concat(all.name(), "_", name(variant.routine), "_", variant.bytes, "_", variant.step, "_", shape.lanes);
             Halide::Module module = make_generator(context, variant, shape)->build_module(symbol);
             for (Halide::Internal::LoweredFunc &function : module.functions()) {
                 function.linkage = Halide::LinkageType::External;  // With no metadata or argv wrapper.
                 all.append(function);
             }
         }
+    }
+    return symbols;
+}
+
+std::vector<std::string> add_gpu_kernels(Halide::Module &all, const Halide::GeneratorContext &context) {
+    std::vector<std::string> symbols;
+    for (const GpuVariant &variant : gpu_variants) {
+        symbols.push_back(concat(all.name(), "_", symbols.size()));
+        all.append(make_gpu_kernel(context, variant, symbols.back()).host.functions().front());
+    }
+    return symbols;
+}
+
+void compile(Target target, const std::string &object_path, const std::string &table_path) {
+    // Strides stay 32-bit, but one window may span more elements than that.
+    const Halide::GeneratorContext context(halide_target(target).with_feature(Halide::Target::LargeBuffers));
+    std::string prefix = concat("pooltune_general_", name(target));
+    std::replace(prefix.begin(), prefix.end(), '-', '_');
+
+    Halide::Module all(prefix, is_gpu(target) ? halide_target(Target::X86_64) : context.target());
+    all.set_any_strict_float(true);
+    std::string declarations;
+    std::string entries;
+    for (const std::string &symbol :
+         is_gpu(target) ? add_gpu_kernels(all, context) : add_cpu_kernels(all, context, target)) {
+        entries += symbol.empty() ? "nullptr,\n" : symbol + ",\n";
+        if (!symbol.empty()) declarations += concat("void ", symbol, "();\n");
     }
     all.compile({{Halide::OutputFileType::object, object_path}});
 

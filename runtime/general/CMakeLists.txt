@@ -1,6 +1,6 @@
 set(compiled_objects)
 set(compiled_tables)
-foreach(target x86-64 x86-64-v3 x86-64-v4)
+foreach(target x86-64 x86-64-v3 x86-64-v4 cuda opencl)
     set(stem ${CMAKE_CURRENT_BINARY_DIR}/general-${target})
     add_custom_command(OUTPUT ${stem}.o ${stem}-table.cpp
         COMMAND pooltune-general ${target} ${stem}.o ${stem}-table.cpp

@@ -24,8 +24,9 @@ public:
             auto &code = cache.intern(kernel.code, kernel.entry);
             options_.push_back({std::move(kernel), code});
         };
-        if (job.built != nullptr) add(tuned_gpu_kernel(job.view, job.pass, target, *job.built));
-        if (job.built == nullptr || !job.require_tuned) add(general_gpu_kernel(job.view, job.pass, target));
+        if (job.built != nullptr) add(tuned_gpu_kernel(job.view, job.pass, target, *job.built, job.launch_elements));
+        if (job.built == nullptr || !job.require_tuned)
+            add(general_gpu_kernel(job.view, job.pass, target, job.launch_elements));
     }
 
     const std::vector<Option> &options() const { return options_; }

@@ -40,8 +40,9 @@ void add_launch(GpuKernel &kernel, const View &view, Target target, pooltune_gpu
     if (target == Target::Cuda) {
         launch.shared_bytes = static_cast<uint32_t>(record.shared_bytes);
     } else {  // Each of Halide's OpenCL kernels ends with this parameter, whose size may not be 0.
-        launch.arguments.push_back({.kind = GpuArgument::Kind::Local,
-                                    .bytes = static_cast<size_t>(std::max<int64_t>(record.shared_bytes, 1))});
+        const int64_t bytes = std::max<int64_t>(record.shared_bytes, 1);
+        launch.arguments.push_back(
+            {.kind = GpuArgument::Kind::Local, .bytes = static_cast<size_t>(bytes), .value = bytes});
     }
 }
 
@@ -49,9 +50,10 @@ TensorOffsets offsets_of(Pass pass, int64_t input, int64_t output) {
     return pass == Pass::Backward ? TensorOffsets{output, input, output} : TensorOffsets{input, output, output};
 }
 
-GpuKernel tuned_gpu_kernel(const View &view, Pass pass, Target target, const pooltune_kernel &built) {
+GpuKernel tuned_gpu_kernel(const View &view, Pass pass, Target target, const pooltune_kernel &built,
+                           int64_t most_elements) {
     const auto function = reinterpret_cast<pooltune_gpu_function *>(reinterpret_cast<void (*)()>(built.function));
-    const int64_t most = POOLTUNE_GPU_MAX_ELEMENTS / std::max(view.item_inputs(), view.item_outputs());
+    const int64_t most = std::max<int64_t>(most_elements / std::max(view.item_inputs(), view.item_outputs()), 1);
     GpuKernel kernel;
     kernel.description = built.schedule;
     for (int64_t item = 0; item < view.outer; item += most) {

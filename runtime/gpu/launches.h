@@ -20,7 +20,7 @@ struct GpuArgument {
     enum class Kind {
         Tensor,  // The device pointer of `role` plus `offset`, or its cl_mem.
         Scalar,  // The first `bytes` bytes of `value`.
-        Local    // OpenCL only: `bytes` of local memory, so clSetKernelArg takes no value.
+        Local    // OpenCL only: `bytes` of local memory, which `value` repeats.
     };
     Kind kind = Kind::Scalar;
     TensorRole role = TensorRole::Source;
@@ -55,8 +55,10 @@ void add_launch(GpuKernel &kernel, const View &view, Target target, pooltune_gpu
                 const TensorOffsets &offsets, std::span<const int64_t> scalars);
 
 // For both of these, `view` is not empty, `pass` is a kernel_pass(), and `target` is a GPU's.
-// `built` is for the same target and signature, and has a function.
-GpuKernel tuned_gpu_kernel(const View &view, Pass pass, Target target, const pooltune_kernel &built);
-GpuKernel general_gpu_kernel(const View &view, Pass pass, Target target);
+// `built` is for the same target and signature, and has a function. See PassToRun for `most_elements`.
+GpuKernel tuned_gpu_kernel(const View &view, Pass pass, Target target, const pooltune_kernel &built,
+                           int64_t most_elements = POOLTUNE_GPU_MAX_ELEMENTS);
+GpuKernel general_gpu_kernel(const View &view, Pass pass, Target target,
+                             int64_t most_elements = POOLTUNE_GPU_MAX_ELEMENTS);
 
 }  // namespace pooltune::internal

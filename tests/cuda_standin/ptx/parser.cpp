@@ -68,6 +68,7 @@ public:
             kernel.max_threads = tokens.number();
             while (tokens.accept(",")) kernel.max_threads *= tokens.number();
         }
+        if (tokens.accept(".minnctapersm")) tokens.number();  // It steers only the choice of registers.
         tokens.expect("{");
         parse_body();
         kernel.code.push_back({.flow = Flow::exit});
