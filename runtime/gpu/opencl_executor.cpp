@@ -71,14 +71,17 @@ CallTensors check_buffers(CallTensors tensors, Pass pass, opencl::Context contex
     return tensors;
 }
 
-void enqueue(opencl::Kernel kernel, const GpuLaunch &launch, const CallTensors &tensors, opencl::Queue queue) {
+void enqueue(opencl::KernelObject &object, const GpuLaunch &launch, const CallTensors &tensors, opencl::Queue queue) {
+    const opencl::Kernel kernel = object.handle.get();
     for (uint32_t i = 0; i < launch.arguments.size(); i++) {
         const GpuArgument &argument = launch.arguments[i];
         if (argument.kind == GpuArgument::Kind::Tensor) {
             POOLTUNE_OPENCL(clSetKernelArg, kernel, i, sizeof(void *), &tensors[static_cast<int>(argument.role)].start);
-        } else {
+        } else if (object.held[i] != argument.value) {
             const bool local = argument.kind == GpuArgument::Kind::Local;
+            object.held[i].reset();
             POOLTUNE_OPENCL(clSetKernelArg, kernel, i, argument.bytes, local ? nullptr : &argument.value);
+            object.held[i] = argument.value;
         }
     }
     std::array<size_t, 3> local{};
@@ -100,9 +103,8 @@ public:
         const auto queue = static_cast<opencl::Queue>(call.stream);
         const opencl::Program::Place place = place_of(queue);
         const auto &[kernel, code] = choice_.pick(check_buffers(tensors, pass_, place.first));
-        const opencl::Program &program = code.in(place);
-        const std::lock_guard lock(program.arguments);
-        for (const GpuLaunch &launch : kernel.launches) enqueue(program.kernel.get(), launch, tensors, queue);
+        const auto object = code.in(place).borrow_kernel();
+        for (const GpuLaunch &launch : kernel.launches) enqueue(*object, launch, tensors, queue);
     }
 
     std::string describe() const override { return choice_.describe(); }

@@ -25,7 +25,13 @@ Owned<ProgramHandle> build(Context context, Device device, const char *source) {
 }  // namespace
 
 Program::Program(const Place &place, const char *source, const char *entry)
-    : program(build(place.first, place.second, source)),
-      kernel(POOLTUNE_OPENCL_CREATE(clCreateKernel, clReleaseKernel, program.get(), entry)) {}
+    : program_(build(place.first, place.second, source)), entry_(entry) {}
+
+Lender<KernelObject>::Loan Program::borrow_kernel() const {
+    return kernels_.borrow([&] {
+        return std::make_unique<KernelObject>(
+            KernelObject{POOLTUNE_OPENCL_CREATE(clCreateKernel, clReleaseKernel, program_.get(), entry_.c_str())});
+    });
+}
 
 }  // namespace pooltune::internal::opencl
