@@ -2,6 +2,7 @@
 # Sourced by the other scripts. It moves to the root of the checkout, and gives them:
 #
 #   install_packages PACKAGE...   installs those of Debian's packages that are missing
+#   install_test_packages         installs what the tests need, which for OpenCL is PoCL
 #   find_onednn                   sets dnnl_ROOT for the benchmarks, installing oneDNN if it can, or fails
 #   configure [CMAKE_OPTION...]   installs what pooltune itself needs, then configures build/
 #   build [TARGET...]             builds those targets, or everything, in build/
@@ -37,6 +38,10 @@ install_packages() {
     fi
     say "Could not install these Debian packages. If a later step fails, install them or their equivalents:" >&2
     printf '   %s\n' "${missing[*]}" >&2
+}
+
+install_test_packages() {
+    install_packages libgtest-dev libgmock-dev make pocl-opencl-icd ocl-icd-opencl-dev
 }
 
 # pip's --target leaves the system's Python alone, so Debian allows it. The folder gets its name only once it is
