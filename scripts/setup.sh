@@ -3,6 +3,7 @@
 #
 #   install_packages PACKAGE...   installs those of Debian's packages that are missing
 #   install_test_packages         installs what the tests need, which for OpenCL is PoCL
+#   find_ptxas                    puts ptxas on the PATH, installing it and cuda.h if there is none, or fails
 #   find_onednn                   sets dnnl_ROOT for the benchmarks, installing oneDNN if it can, or fails
 #   configure [CMAKE_OPTION...]   installs what pooltune itself needs, then configures build/
 #   build [TARGET...]             builds those targets, or everything, in build/
@@ -44,22 +45,30 @@ install_test_packages() {
     install_packages libgtest-dev libgmock-dev make pocl-opencl-icd ocl-icd-opencl-dev
 }
 
+# install_wheels FOLDER NAME==VERSION...: into .deps/FOLDER.
 # pip's --target leaves the system's Python alone, so Debian allows it. The folder gets its name only once it is
 # whole, so an interrupted download is never taken for an installation.
-install_halide() (
-    [[ -z ${Halide_ROOT:-} ]] || return 0
+install_wheels() (
+    local folder=.deps/$1 first=${2//-/_}
     mkdir -p .deps
     exec 9>.deps/lock
     flock 9
-    [[ ! -d .deps/halide/halide-$halide_version.dist-info ]] || return 0
+    [[ ! -d $folder/${first/==/-}.dist-info ]] || return 0
     python3 -m pip --version >/dev/null 2>&1 || install_packages python3-pip
-    say "Installing Halide $halide_version into .deps/halide"
-    rm -rf .deps/halide.partial
-    PIP_REQUIRE_VIRTUALENV=false python3 -m pip install --no-deps --target .deps/halide.partial --no-user \
-        --only-binary :all: --no-compile --disable-pip-version-check "halide==$halide_version"
-    rm -rf .deps/halide
-    mv .deps/halide.partial .deps/halide
+    say "Installing ${*:2} into $folder"
+    rm -rf "$folder.partial"
+    PIP_REQUIRE_VIRTUALENV=false python3 -m pip install --no-deps --target "$folder.partial" --no-user \
+        --only-binary :all: --no-compile --disable-pip-version-check "${@:2}" || return 1
+    rm -rf "$folder"
+    mv "$folder.partial" "$folder"
 )
+
+find_ptxas() {
+    ! command -v ptxas >/dev/null || return 0
+    install_wheels cuda nvidia-cuda-nvcc==13.0.88 nvidia-cuda-runtime==13.0.96 || return 1
+    export CUDA_HOME=$PWD/.deps/cuda/nvidia/cu13
+    PATH=$PATH:$CUDA_HOME/bin
+}
 
 # A conda environment cannot be renamed into place, so a stamp marks it as whole.
 find_onednn() {
@@ -78,7 +87,7 @@ find_onednn() {
 
 configure() {
     install_packages g++ cmake ninja-build libyaml-cpp-dev libcli11-dev libfmt-dev nlohmann-json3-dev
-    install_halide
+    [[ -n ${Halide_ROOT:-} ]] || install_wheels halide "halide==$halide_version"
     say "Configuring build/"
     cmake -S . -B build --log-level=WARNING "$@"
 }
