@@ -126,12 +126,11 @@ LoweredKernel lower(Halide::Pipeline pipeline, const Halide::Target &target, con
 
     const Halide::Buffer<> text = module.get_device_code_buffer();
     std::string code = static_cast<const char *>(text.data());
-    // Knowing the block's size, the driver leaves enough registers for all of its threads, and otherwise uses them all.
-    if (cuda) {
-        code.insert(code.find("\n{", code.find(".entry")),
-                    concat("\n.maxntid ", record.threads(0), ", ", record.threads(1), ", ", record.threads(2),
-                           "\n.minnctapersm 1"));  // Or else it spills to fit more blocks.
-    }
+    // A larger block cannot give each thread 255 registers, so the driver has to know its size. Told only that, it
+    // would spill in order to fit more blocks.
+    const int threads = record.threads(0) * record.threads(1) * record.threads(2);
+    if (cuda && threads > 256)
+        code.insert(code.find("\n{", code.find(".entry")), concat("\n.maxntid ", threads, "\n.minnctapersm 1"));
 
     std::vector<Expr> parameters;
     for (int role = 0; role < POOLTUNE_GPU_TENSORS; role++) parameters.push_back(offset_of(role));

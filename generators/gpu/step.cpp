@@ -145,8 +145,25 @@ private:
         return entered;
     }
 
+    Partial pool_spans(const Func &input, int axis) const {
+        const Window &w = view_.windows[axis];
+        const Expr weight = constant(radix(view_, axis));
+        Spans span(io_.reducer(), w, [&](int64_t cell) {
+            return Partial(input(at(axis, constant(cell)))).moved(constant(cell) * weight);
+        });
+        std::vector<Expr> values, positions;
+        for (int64_t output = 0; output < step_.tile[axis]; output++) {
+            const int64_t start = w.cell(output, 0);
+            const Partial window = span(start, start + w.kernel - 1).moved(constant(-start) * weight);
+            values.push_back(window.value);
+            positions.push_back(window.position);
+        }
+        return {mux(cell_[axis], values), positions[0].defined() ? mux(cell_[axis], positions) : Expr()};
+    }
+
     Partial pool_axis(const Func &input, int axis) const {
         const Window &w = view_.windows[axis];
+        if (shares_spans(w, step_.tile[axis], io_.spec.pass)) return pool_spans(input, axis);
         std::vector<Partial> taps;
         for (int64_t tap = 0; tap < w.kernel; tap++) {
             const Partial value = input(at(axis, cell_[axis] * constant(w.stride) + constant(w.cell(0, tap))));

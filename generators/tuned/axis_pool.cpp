@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "generators/tuned/windows.h"
 #include "problem/text.h"
 
 namespace pooltune::internal {
@@ -88,16 +89,7 @@ private:
     // windows share those. Positions are counted from cell 0 meanwhile, which narrow types survive by wrapping.
     Field by_blocks(Range outputs) {
         const Box box = with_range(input_.box, axis_, outputs);
-        const int64_t block = std::max<int64_t>(window_.kernel - 1, 2);
-        std::map<std::pair<int64_t, int64_t>, Partial> known;
-        const std::function<Partial(int64_t, int64_t)> span = [&](int64_t first, int64_t last) {
-            if (first == last) return tap(input_, box, constant(first), constant(first));
-            if (const auto found = known.find({first, last}); found != known.end()) return found->second;
-            const int64_t boundary = last - floor_mod(last + window_.pad_begin, block);
-            const int64_t cut = boundary > first ? boundary : boundary == first ? last : first + 1;
-            const Partial both = join(reducer_, {span(first, cut - 1), span(cut, last)});
-            return known.emplace(std::pair(first, last), both).first->second;
-        };
+        Spans span(reducer_, window_, [&](int64_t cell) { return tap(input_, box, constant(cell), constant(cell)); });
         std::vector<Expr> values, positions;
         for (int64_t output = 0; output < outputs.end; output++) {
             const int64_t start = window_.cell(output, 0);

@@ -34,4 +34,14 @@ int64_t radix(const View &view, int axis) {
     return axis == 0 ? 1 : radix(view, axis - 1) * view.windows[axis - 1].kernel;
 }
 
+Partial Spans::operator()(int64_t first, int64_t last) {
+    if (first == last) return read_(first);
+    if (const auto found = known_.find({first, last}); found != known_.end()) return found->second;
+    const int64_t block = std::max<int64_t>(window_.kernel - 1, 2);
+    const int64_t boundary = last - floor_mod(last + window_.pad_begin, block);
+    const int64_t cut = boundary > first ? boundary : boundary == first ? last : first + 1;
+    const Partial both = join(reducer_, {(*this)(first, cut - 1), (*this)(cut, last)});
+    return known_.emplace(std::pair(first, last), both).first->second;
+}
+
 }  // namespace pooltune::internal

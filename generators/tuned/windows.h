@@ -4,7 +4,9 @@
 #include <Halide.h>
 
 #include <functional>
+#include <map>
 
+#include "generators/reducer.h"
 #include "problem/view.h"
 
 namespace pooltune::internal {
@@ -16,5 +18,21 @@ Halide::Expr axis_share(const View &view, int axis, const Halide::Expr &output,
 
 // What a tap along `axis` counts in a position.
 int64_t radix(const View &view, int axis);
+
+// Joins runs of cells so that overlapping windows share their parts: each is the end of one block of cells, and the
+// start of the next.
+class Spans {
+public:
+    Spans(Reducer reducer, const Window &window, std::function<Partial(int64_t cell)> read)
+        : reducer_(reducer), window_(window), read_(std::move(read)) {}
+
+    Partial operator()(int64_t first, int64_t last);
+
+private:
+    Reducer reducer_;
+    Window window_;
+    std::function<Partial(int64_t)> read_;
+    std::map<std::pair<int64_t, int64_t>, Partial> known_;
+};
 
 }  // namespace pooltune::internal

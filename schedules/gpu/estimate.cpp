@@ -13,7 +13,7 @@ constexpr double memory_bytes_per_cycle = 1700;  // For the whole device; the ne
 constexpr double l2_bytes_per_cycle = 32;
 constexpr double warp_instructions_per_cycle = 2.5;  // Compares and selects issue at half the rate of adds.
 constexpr double load_cycles = 700, barrier_cycles = 100, block_cycles = 200;
-constexpr double line_bytes = 128, sector_bytes = 32, value_bytes = 4;
+constexpr int value_bytes = 4;
 
 double real(int64_t number) {
     return static_cast<double>(number);
@@ -30,27 +30,14 @@ struct Demand {
     double shared_bytes = 0;  // For its block.
 };
 
-// One access by a warp whose threads come in runs of `run`, `pitch` bytes apart within a run.
-struct Access {
-    double bytes, pitch, run;
+enum class Transfer { Load, Store, Shared };
 
-    double pieces(double piece_bytes) const {
-        const double together = std::min<double>(run, warp_threads);
-        const double span = (together - 1) * pitch + bytes;
-        const double straddle = std::fmod(run * pitch, piece_bytes) == 0 ? 0 : 0.5;
-        return std::min<double>(warp_threads / together * (std::ceil(span / piece_bytes) + straddle), warp_threads);
-    }
-};
-
-void load(Demand &demand, double count, const Access &access) {
-    demand.instructions += 3 * count;
-    demand.l1_cycles += count * access.pieces(line_bytes);
-}
-
-// Stores pass straight through L1, so each partly written sector costs L2 a whole one.
-void store(Demand &demand, double count, const Access &access) {
-    load(demand, count, access);
-    demand.l2_bytes += count * access.pieces(sector_bytes) * sector_bytes / warp_threads;
+void add_accesses(Demand &demand, Transfer transfer, double count, const Access &access, int bytes = value_bytes) {
+    const Footprint touched = footprint(access, bytes);
+    demand.instructions += 2 * count;
+    demand.l1_cycles += count * (transfer == Transfer::Shared ? touched.bank_rounds : touched.lines);
+    // Stores pass straight through L1, so each partly written sector costs L2 a whole one.
+    if (transfer == Transfer::Store) demand.l2_bytes += count * touched.sectors * sector_bytes / warp_threads;
 }
 
 double join_instructions(const KernelSpec &spec, const Schedule &s) {
@@ -59,23 +46,19 @@ double join_instructions(const KernelSpec &spec, const Schedule &s) {
     return spec.pass == Pass::Backward ? 2 : 4;
 }
 
-Access scaled(Access access, double factor) {
-    return {access.bytes * factor, access.pitch * factor, access.run};
-}
-
-double position_scale(const KernelSpec &spec) {
-    return position_bytes(spec.view.taps()) / value_bytes;
-}
-
-// How a step's threads lie in an array whose rows along the vector axis have `row` elements.
-Access access(const Tiles &tiles, const Step &step, int width, const Extents &apart, int64_t row) {
-    const int axis = tiles.vector_axis;
-    const int next = axis == 0 ? 1 : 0;
-    const int64_t count = step.count(axis);
-    const bool rows_adjoin =
-        apart[next] == 1 && count * apart[axis] < row + 2 * apart[axis] && 2 * count * apart[axis] > row;
-    const int64_t run = rows_adjoin ? count * step.count(next) : count;
-    return {width * value_bytes, real(std::max<int64_t>(apart[axis], 1)) * value_bytes, real(run)};
+// A step's threads in an array with these extents, where neighbours are `apart` and each covers `box`.
+Access access(const Tiles &tiles, const Step &step, const Extents &array, const Extents &apart, const Extents &box,
+              int width) {
+    Access access;
+    int64_t pitch = 1;
+    for (size_t i = 0; i < memory_order.size(); i++) {
+        const int axis = memory_order[i];
+        const int lanes = axis == tiles.vector_axis ? width : 1;
+        access.strides[i] = {step.count(axis), apart[axis] * pitch};
+        if (access.skew == 0 && box[axis] > lanes) access.skew = lanes * pitch;
+        pitch *= array[axis];
+    }
+    return access;
 }
 
 void add_step(Demand &demand, const KernelSpec &spec, const Schedule &s, const Tiles &tiles, const Step &step) {
@@ -88,18 +71,19 @@ void add_step(Demand &demand, const KernelSpec &spec, const Schedule &s, const T
     const Work done = work(spec, step);
     const double loaded = real(volume(sizes(step.source)));
     const double stored = real(volume(step.tile));
-    const int64_t shared_row = tiles.shared[tiles.vector_axis].size();
+    const Extents shared = sizes(tiles.shared);
+    const int saved_bytes = position_bytes(spec.view.taps());
 
     const Access in =
-        access(tiles, step, step.load_width, step.advance, first ? tiles.source[tiles.vector_axis] : shared_row);
-    load(demand, rounds * loaded / step.load_width, in);
+        access(tiles, step, first ? tiles.source : shared, step.advance, sizes(step.source), step.load_width);
+    const Transfer reading = first ? Transfer::Load : Transfer::Shared;
+    add_accesses(demand, reading, rounds * loaded / step.load_width, in);
     if (gathers || (trains && !first))
-        load(demand, rounds * loaded / step.load_width, scaled(in, position_scale(spec)));
-    const Access out =
-        access(tiles, step, step.store_width, step.tile, last ? tiles.result[tiles.vector_axis] : shared_row);
-    const auto write = last ? store : load;
-    write(demand, rounds * stored / step.store_width, out);
-    if (trains) write(demand, rounds * stored / step.store_width, scaled(out, position_scale(spec)));
+        add_accesses(demand, reading, rounds * loaded / step.load_width, in, saved_bytes);
+    const Access out = access(tiles, step, last ? tiles.result : shared, step.tile, step.tile, step.store_width);
+    const Transfer writing = last ? Transfer::Store : Transfer::Shared;
+    add_accesses(demand, writing, rounds * stored / step.store_width, out);
+    if (trains) add_accesses(demand, writing, rounds * stored / step.store_width, out, saved_bytes);
 
     const double keys = s.compare == Compare::Keys ? 3 * ((first ? loaded : 0) + (last ? stored : 0)) : 0;
     demand.instructions += rounds * (35 + loaded / 2 + keys + real(done.joins) * join_instructions(spec, s));
@@ -137,13 +121,18 @@ Demand reduce(const KernelSpec &spec, const Schedule &s) {
     const int64_t side_by_side = s.block_threads / s.team;
     const double rounds = real(ceil_div(spec.view.windows[0].length * channels / s.vector_width, s.team * unroll));
     const double loads = rounds * real(unroll);
-    const double bytes = s.vector_width * value_bytes;
-    const Access in{bytes, bytes, real(rows ? s.team : std::min(side_by_side, spec.view.inner / channels))};
+    const int64_t columns = std::min<int64_t>(spec.view.inner / channels, team_spacing(s));
+    const Access in{{{{columns, channels},
+                      {team_spacing(s) / columns, spec.view.item_inputs()},
+                      {s.team, rows ? s.vector_width : spec.view.inner},
+                      {rows ? side_by_side : 1, spec.view.item_inputs()}}}};
 
     Demand demand{.blocks = real(ceil_div(spec.view.outer * spec.view.inner / channels, side_by_side))};
-    load(demand, loads, in);
-    // Memory is fetched in pairs of sectors, and nearby columns are in other blocks.
-    demand.l2_bytes = loads * (rows ? bytes : in.pieces(2 * sector_bytes) * 2 * sector_bytes / warp_threads);
+    add_accesses(demand, Transfer::Load, loads, in);
+    // Memory is fetched in pairs of sectors, and a row's other columns are in other blocks.
+    const int64_t together = columns * s.vector_width * value_bytes;
+    const bool whole_rows = columns * channels == spec.view.inner;
+    demand.l2_bytes = loads * real(whole_rows ? together : round_up(together, 2 * sector_bytes)) / real(columns);
     const double join = join_instructions(spec, s);
     const int shuffling = s.exchange == Exchange::Warp ? members_in_warp(s) : 1;
     const int sharing = s.team / shuffling;
@@ -161,10 +150,9 @@ Demand reduce(const KernelSpec &spec, const Schedule &s) {
 
 Demand broadcast(const KernelSpec &spec, const Schedule &s) {
     const int64_t unroll = std::max(s.unroll, 1);
-    const double bytes = s.vector_width * value_bytes;
     const int64_t vectors = spec.view.outer * spec.view.item_inputs() / s.vector_width;
     Demand demand{.blocks = real(ceil_div(vectors, s.block_threads * unroll)), .waits = load_cycles};
-    store(demand, real(unroll), {bytes, bytes, warp_threads});
+    add_accesses(demand, Transfer::Store, real(unroll), {{{{vectors, s.vector_width}}}});
     demand.instructions += 10 + real(unroll) * (14 + 2 * s.vector_width);
     demand.registers += real(unroll * s.vector_width);
     return demand;
@@ -182,11 +170,11 @@ double estimated_cost(const KernelSpec &spec, const Schedule &s) {
                                      1.0);
     const double blocks = std::ceil(demand.blocks / multiprocessors);  // On the busiest multiprocessor.
     const double warps = blocks * threads / warp_threads;
-    const double saved = spec.view.op == Op::Max && spec.pass != Pass::Forward ? position_scale(spec) : 0;
-    const double elements = real(spec.view.item_inputs()) + real(spec.view.item_outputs()) * (1 + saved);
+    const int saved = spec.view.op == Op::Max && spec.pass != Pass::Forward ? position_bytes(spec.view.taps()) : 0;
+    const int64_t item_bytes = spec.view.item_inputs() * value_bytes + spec.view.item_outputs() * (value_bytes + saved);
 
     const std::array roofs{
-        real(spec.view.outer) * elements * value_bytes / memory_bytes_per_cycle,
+        real(spec.view.outer) * real(item_bytes) / memory_bytes_per_cycle,
         blocks * threads * demand.l2_bytes / l2_bytes_per_cycle,
         warps * demand.l1_cycles,
         warps * demand.instructions / warp_instructions_per_cycle,

@@ -43,7 +43,7 @@ void add_sliding(std::vector<Option> &all, const KernelSpec &spec, Algorithm alg
         if (rank > 2) all.push_back({"tile_depth", cuts(steps(2), {2, 4}, 8)});
         if (!rows) all.push_back({"channel_block", cuts(view.inner, {8, 16, 32}, 32)});
         if (rows && view.item_results(spec.pass) <= 2048) all.push_back({"group", {"off", "2", "4", "8", "16"}});
-        all.push_back({"unroll", {"off", "2", "4", "5"}});
+        all.push_back({"unroll", {"off", "2", "4", "5", "7", "10"}});
     }
     const bool overlap = std::ranges::any_of(view.windows, [](const Window &w) { return w.kernel >= 3 * w.stride; });
     if (has_slow_max(spec) && overlap) all.push_back({"compare", {"floats", "keys"}});

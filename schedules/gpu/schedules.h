@@ -3,11 +3,11 @@
 
 #include <optional>
 
+#include "schedules/gpu/footprint.h"
 #include "schedules/options.h"
 
 namespace pooltune::internal::gpu {
 
-constexpr int warp_threads = 32;
 constexpr int max_block_threads = 1024;
 // Of the 48 KiB that any kernel may ask for, CUDA kernels leave the first unused: see generators/gpu/lowering.cpp.
 constexpr int64_t unused_shared_bytes = 1024;

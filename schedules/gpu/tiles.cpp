@@ -71,6 +71,12 @@ int64_t tests_per_row(const View &view, const Step &step) {
     return volume(step.tile) * outputs_in_reach(view.windows[0]);
 }
 
+// The ends of the blocks that windows start in, the starts of those after, and one for each window.
+int64_t joins_with_spans(const Window &w, int64_t tile) {
+    const int64_t last_start = (tile - 1) * w.stride;
+    return (last_start / (w.kernel - 1) + 1) * (w.kernel - 2) + last_start + tile;
+}
+
 }  // namespace
 
 int64_t volume(const Extents &extents) {
@@ -106,6 +112,12 @@ Tiles::Tiles(const KernelSpec &spec, const Schedule &schedule)
                        source[vector_axis], result[vector_axis])};
 }
 
+bool shares_spans(const Window &w, int64_t tile, Pass pass) {
+    // A span is one chain of joins, and a longer sum might not be accurate enough.
+    if (pass == Pass::Backward || w.dilation > 1 || w.kernel < 4 || w.kernel > 48) return false;
+    return joins_with_spans(w, tile) < tile * (w.kernel - 1);
+}
+
 bool loops_over_rows(const View &view, const Step &step) {
     return tests_per_row(view, step) * step.source[1].size() * step.source[2].size() > 600;
 }
@@ -128,7 +140,8 @@ Work work(const KernelSpec &spec, const Step &step) {
         const Window &w = spec.view.windows[axis];
         const int64_t taps = spec.pass == Pass::Backward ? ceil_div(w.kernel, w.stride) : w.kernel;
         held[axis] = step.tile[axis];
-        total.joins += volume(held) * (taps - 1);
+        const bool spans = shares_spans(w, held[axis], spec.pass);
+        total.joins += volume(held) / held[axis] * (spans ? joins_with_spans(w, held[axis]) : held[axis] * (taps - 1));
         total.code += volume(held) * taps;
         total.registers = std::max(total.registers, volume(held));
     }

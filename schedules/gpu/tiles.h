@@ -46,6 +46,9 @@ struct Tiles {
     std::vector<Step> steps;
 };
 
+// Whether a tile's windows along one axis share their partial results, by van Herk's method, since that saves joins.
+bool shares_spans(const Window &w, int64_t tile, Pass pass);
+
 // Max backward tests each of a tile's cells against this many outputs in each row of its source.
 inline int64_t outputs_in_reach(const Window &w) {
     return ceil_div(w.reach(), w.stride);
