@@ -105,7 +105,8 @@ TEST(CApi, BadTensorsAreRefusedBeforeAnythingIsWritten) {
     const auto refusal = [](const char *message) { return fails_with(POOLTUNE_INVALID_ARGUMENT, message); };
     EXPECT_THAT([&] { pool.forward({.x = x}); }, refusal("y is null"));
     EXPECT_THAT([&] { pool.forward_training({.x = x, .y = x + 4}); }, refusal("saved is null"));
-    EXPECT_THAT([&] { pool.backward({.x = x, .y = x + 4}); }, refusal("dx is null"));
+    EXPECT_THAT([&] { pool.backward({.x = x, .y = x + 4}); }, refusal("dy is null"));
+    EXPECT_THAT([&] { pool.backward({.x = x, .dy = x + 4}); }, refusal("dx is null"));
     EXPECT_THAT([&] { pool.forward({.x = x, .y = x + 3}); }, refusal("y (8 bytes) overlaps x (16 bytes)"));
     EXPECT_THAT([&] { pool.forward({.x = x, .y = reinterpret_cast<char *>(x) + 17}); }, refusal("y is not aligned"));
     EXPECT_EQ(memory, counting(8));

@@ -42,10 +42,10 @@ void callers_parallel_for(void *pool, int32_t count, void (*task)(void *, int32_
     for (int32_t i = count - 1; i >= 0; i--) threads.emplace_back(task, task_data, i);
 }
 
-// The layer is large enough for four threads, and its general kernel needs scratch memory.
+// The layer is large enough for four threads, and so wide a window needs scratch memory on every target.
 class Host : public testing::Test {
 protected:
-    const Problem layer{.op = Op::Avg, .shape = {2, 32, 40, 40}, .kernel = {3}, .stride = {1}};
+    const Problem layer{.op = Op::Avg, .shape = {2, 32, 40, 40}, .kernel = {9}, .stride = {1}};
     const Floats x = counting(size_t{2} * 32 * 40 * 40);
     const Floats expected = forward(Context({.threads = 1}).plan(layer), x);
     const Plan pool = Context({.threads = 4}).plan(layer);
