@@ -11,10 +11,6 @@ namespace {
 using gpu::below;
 using Halide::cast;
 using Halide::Expr;
-using Halide::Func;
-using Halide::RDom;
-using Halide::Tuple;
-using Halide::Var;
 
 using Axis = GpuAxis<Expr>;
 using Point = std::array<Expr, max_rank>;

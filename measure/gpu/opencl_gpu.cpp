@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 
@@ -40,7 +41,7 @@ opencl::Device choose_device() {
     const char *wanted = std::getenv("POOLTUNE_OPENCL_DEVICE");
     std::vector<opencl::Device> devices = all_devices();
     if (devices.empty()) throw Failure(POOLTUNE_NO_DEVICE, "OpenCL has no device");
-    std::ranges::stable_partition(devices, [](opencl::Device device) {
+    std::stable_partition(devices.begin(), devices.end(), [](opencl::Device device) {
         return (device_info<uint64_t>(device, opencl::device_type) & opencl::device_type_gpu) != 0;
     });
     std::vector<std::string> others;
@@ -116,7 +117,7 @@ public:
     double time(const Work &batch) override {
         const auto gate = POOLTUNE_OPENCL_CREATE(clCreateUserEvent, clReleaseEvent, context_.get());
         // Also opens it if `batch` throws, or the queue would never drain.
-        std::shared_ptr<opencl::OpaqueEvent> closed(
+        std::shared_ptr<opencl::OpaqueClEvent> closed(
             gate.get(), [](opencl::Event event) { opencl::driver().clSetUserEventStatus(event, opencl::complete); });
         mark(gate.get());
         batch();

@@ -8,14 +8,14 @@
 namespace pooltune::internal::opencl {
 
 using Result = int32_t;
-using Platform = struct OpaquePlatform *;
-using Device = struct OpaqueDevice *;
-using Context = struct OpaqueContext *;
-using Queue = struct OpaqueQueue *;
-using Memory = struct OpaqueMemory *;
-using ProgramHandle = struct OpaqueProgram *;
-using Kernel = struct OpaqueKernel *;
-using Event = struct OpaqueEvent *;
+using Platform = struct OpaqueClPlatform *;
+using Device = struct OpaqueClDevice *;
+using Context = struct OpaqueClContext *;
+using Queue = struct OpaqueClQueue *;
+using Memory = struct OpaqueClMemory *;
+using ProgramHandle = struct OpaqueClProgram *;
+using Kernel = struct OpaqueClKernel *;
+using Event = struct OpaqueClEvent *;
 
 constexpr Result success = 0;
 

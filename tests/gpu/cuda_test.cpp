@@ -86,6 +86,7 @@ TEST_F(Cuda, PlansAndThreadsShareOneLoadOfAModule) {
     for (DeviceBuffer &output : outputs) output = to_device(*gpu, untouched);
     {
         std::vector<std::jthread> threads;
+        threads.reserve(outputs.size());
         for (const DeviceBuffer &output : outputs) {
             threads.emplace_back([&] {
                 const pooltune::Plan pool = marker_plan(pooltune::Context(), Target::Cuda);

@@ -9,6 +9,7 @@
 #include "tests/gpu/kernels/ptx.h"
 #include "tests/gpu/runtime_support.h"
 #include "tests/support/random_request.h"
+#include "tests/tuned/cases.h"
 
 namespace pooltune::internal {
 namespace {
@@ -17,11 +18,6 @@ using testing::Each;
 using testing::ElementsAre;
 using testing::FloatNear;
 using testing::HasSubstr;
-
-int64_t from_environment(const char *name, int64_t otherwise) {
-    const char *value = std::getenv(name);
-    return value == nullptr ? otherwise : std::atoll(value);
-}
 
 std::vector<Pass> passes_of(const Request &request) {
     if (request.op == Op::Max) return {all_passes.begin(), all_passes.end()};
