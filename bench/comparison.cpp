@@ -1,13 +1,17 @@
 #include "bench/comparison.h"
 
+#include <algorithm>
 #include <cmath>
 
-#include "bench/onednn.h"
 #include "measure/floor.h"
 #include "problem/text.h"
 
 namespace pooltune::internal {
 namespace {
+
+struct Disagreement : std::runtime_error {
+    using std::runtime_error::runtime_error;
+};
 
 // Shows that contenders solve the same problem. It is loose enough for a peer's plain f32 sums, and can be relative
 // because the data have one sign.
@@ -25,8 +29,8 @@ public:
         run(operands_);
         for (size_t i = 0; i < result.size(); i++) {
             if (std::abs(result[i] - expected_[i]) <= 1e-3F * std::abs(expected_[i])) continue;
-            throw std::runtime_error(concat(contender, " gives ", result[i], " at element ", i,
-                                            ", but the general kernel gives ", expected_[i]));
+            throw Disagreement(concat(contender, " gives ", result[i], " at element ", i,
+                                      ", but the general kernel gives ", expected_[i]));
         }
     }
 
@@ -35,47 +39,118 @@ private:
     std::vector<float> expected_;
 };
 
+struct Entrant {
+    std::string name;
+    std::function<double()> time_batch;
+    double trial_seconds = 0;
+};
+
+// Routes and peers differ by up to a hundred times, and timing the slowest would take most of a run. A call this long
+// is no mere scheduling accident.
+bool is_hopeless(double seconds, double best) {
+    return seconds > 0.012 && seconds > 3 * best;
+}
+
+double best_trial(const std::vector<Entrant> &entrants) {
+    return std::ranges::min_element(entrants, {}, &Entrant::trial_seconds)->trial_seconds;
+}
+
+// The hopeless keep the time of their trial.
+std::vector<double> median_seconds(const std::vector<Entrant> &entrants, double best, const TimingEffort &effort) {
+    const auto time_batch = [&](size_t i) {
+        return is_hopeless(entrants[i].trial_seconds, best) ? entrants[i].trial_seconds : entrants[i].time_batch();
+    };
+    std::vector<double> medians;
+    for (const RoundSummary &rounds : time_rounds(entrants.size(), time_batch, effort))
+        medians.push_back(rounds.median);
+    return medians;
+}
+
+Entrant fastest_route(std::vector<Entrant> routes) {
+    for (Entrant &route : routes) route.trial_seconds = route.time_batch();
+    const double best = best_trial(routes);
+    std::erase_if(routes, [&](const Entrant &route) { return is_hopeless(route.trial_seconds, best); });
+    if (routes.size() == 1) return routes.front();
+    const std::vector<double> seconds = median_seconds(routes, best, {.min_rounds = 3});
+    return routes[std::ranges::min_element(seconds) - seconds.begin()];
+}
+
+class Contest {
+public:
+    Contest(const Request &request, Pass pass, const BenchSetup &setup)
+        : request_(request),
+          setup_(setup),
+          tensors_(request, pass, setup.cache),
+          general_(plan_pass(make_context(setup.threads, setup.target), request, pass)),
+          agreement_(general_, pass, tensors_.next()) {}
+
+    Comparison run() {
+        for (const Peer &peer : setup_.peers) enter_peer(peer);
+        if (entrants_.empty() && !disagreement_.empty()) throw Disagreement(disagreement_);
+        const double best_peer = entrants_.empty() ? 0 : best_trial(entrants_);
+        enter("general", tensors_.timed_call(general_));
+        enter_built("tuned", setup_.kernels);
+        enter_built("default", setup_.default_kernels);
+        enter("floor", streaming_floor(tensors_, setup_.threads));
+
+        const std::vector<double> seconds = median_seconds(entrants_, best_peer, setup_.effort);
+        for (size_t i = 0; i < seconds.size(); i++) comparison_.seconds[entrants_[i].name] = seconds[i];
+        const auto time = [&](const auto &route) { return comparison_.time(route.first); };
+        if (!comparison_.routes.empty()) {
+            comparison_.fastest_peer = std::ranges::min_element(comparison_.routes, {}, time)->first;
+        }
+        return comparison_;
+    }
+
+private:
+    void enter(const std::string &name, const TimedCall &call) {
+        entrants_.push_back({name, [call] { return time_one_batch(call); }});
+    }
+
+    void enter_built(const std::string &name, const std::string &kernels) {
+        if (kernels.empty()) return;
+        const Pass pass = tensors_.pass();
+        const pooltune::Context context = make_context(setup_.threads, setup_.target);
+        context.load(kernels);
+        const pooltune::Plan plan = plan_pass(context, request_, pass);
+        if (!plan.is_tuned(public_pass(pass))) return;
+        agreement_.require(concat("the ", name, " kernel"), [&](const Operands &all) { run_pass(plan, pass, all); });
+        enter(name, tensors_.timed_call(plan));
+    }
+
+    void enter_peer(const Peer &peer) {
+        std::vector<Entrant> agreeing;
+        for (const PeerRoute &route : peer.routes(resolve(request_), tensors_)) {
+            const std::string label = concat(peer.name, " (", route.name, ")");
+            try {
+                agreement_.require(label, route.run);
+                agreeing.push_back({route.name, route.time_batch});
+            } catch (const RouteRefused &error) {
+                comparison_.notes.push_back(concat(label, " refused: ", error.what()));
+            } catch (const Disagreement &error) {
+                disagreement_ = comparison_.notes.emplace_back(error.what());
+            }
+        }
+        if (agreeing.empty()) return;
+        const Entrant best = fastest_route(agreeing);
+        comparison_.routes[peer.name] = best.name;
+        entrants_.push_back({peer.name, best.time_batch, best.trial_seconds});
+    }
+
+    const Request &request_;
+    const BenchSetup &setup_;
+    TimingTensors tensors_;
+    pooltune::Plan general_;
+    Agreement agreement_;
+    std::vector<Entrant> entrants_;
+    std::string disagreement_;
+    Comparison comparison_;
+};
+
 }  // namespace
 
 Comparison compare_contenders(const Request &request, Pass pass, const BenchSetup &setup) {
-    TimingTensors tensors(request, pass, setup.cache);
-    Comparison comparison;
-    std::vector<TimedCall> calls;
-    std::vector<std::optional<double> *> results;
-    const auto enter = [&](std::optional<double> &result, const TimedCall &call) {
-        results.push_back(&result);
-        calls.push_back(call);
-    };
-
-    const pooltune::Context context = make_context(setup.threads, setup.target);
-    const pooltune::Plan general = plan_pass(context, request, pass);
-    const Agreement agreement(general, pass, tensors.next());
-    enter(comparison.general, tensors.timed_call(general));
-
-    if (!setup.kernels.empty()) context.load(setup.kernels);
-    if (const pooltune::Plan tuned = plan_pass(context, request, pass); tuned.is_tuned(public_pass(pass))) {
-        agreement.require("the tuned kernel", [&](const Operands &operands) { run_pass(tuned, pass, operands); });
-        enter(comparison.tuned, tensors.timed_call(tuned));
-    }
-
-    const std::vector<PeerRoute> routes = onednn_routes(resolve(request), pass);
-    std::vector<TimedCall> peers;
-    for (const PeerRoute &route : routes) {
-        agreement.require(concat("oneDNN's ", route.name), route.run);
-        peers.push_back({.run = [&] { route.run(tensors.next()); }, .rest = rest_onednn});
-    }
-    rest_onednn();
-    if (!peers.empty()) {
-        const size_t best = fastest_call(peers);
-        comparison.onednn_route = routes[best].name;
-        enter(comparison.onednn, peers[best]);
-    }
-
-    enter(comparison.floor, streaming_floor(tensors, setup.threads));
-
-    const std::vector<RoundSummary> times = time_interleaved(calls, setup.effort);
-    for (size_t i = 0; i < times.size(); i++) *results[i] = times[i].median;
-    return comparison;
+    return Contest(request, pass, setup).run();
 }
 
 }  // namespace pooltune::internal

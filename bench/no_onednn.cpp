@@ -3,14 +3,8 @@
 
 namespace pooltune::internal {
 
-std::string start_onednn(int /*threads*/, Target /*target*/) {
-    return {};
+std::optional<Peer> start_onednn(int /*threads*/, Target /*target*/) {
+    return std::nullopt;
 }
-
-std::vector<PeerRoute> onednn_routes(const Problem & /*problem*/, Pass /*pass*/) {
-    return {};
-}
-
-void rest_onednn() {}
 
 }  // namespace pooltune::internal

@@ -143,24 +143,25 @@ PeerRoute reduction_route(const Problem &problem) {
     return {concat(desc.impl_info_str(), " reduction"), chain};
 }
 
-}  // namespace
-
-std::string start_onednn(int threads, Target target) {
+// OpenMP's workers spin for milliseconds after a call, on cores that the next contender needs. This ends them; the
+// next call starts new ones, which then spin between calls as they do by default.
+void rest_onednn() {
+    const int threads = omp_get_max_threads();
+    omp_pause_resource_all(omp_pause_soft);
     omp_set_num_threads(threads);
-    if (target < host_target()) {  // SSE4.1 is as low as oneDNN goes.
-        dnnl::set_max_cpu_isa(target == Target::X86_64_V3 ? dnnl::cpu_isa::avx2 : dnnl::cpu_isa::sse41);
-    }
-    const dnnl::version_t &version = *dnnl::version();
-    return concat(version.major, ".", version.minor, ".", version.patch);
 }
 
-std::vector<PeerRoute> onednn_routes(const Problem &problem, Pass pass) {
+std::vector<PeerRoute> onednn_routes(const Problem &problem, TimingTensors &tensors) {
+    const Pass pass = tensors.pass();
     const std::optional<dnnl::algorithm> algorithm = pooling_algorithm(problem);
     if (!algorithm) return {};
     std::vector<PeerRoute> routes;
     const auto attempt = [&](auto make_route) {
         try {
-            routes.push_back(make_route());
+            PeerRoute route = make_route();
+            const TimedCall call{.run = [&tensors, run = route.run] { run(tensors.next()); }, .rest = rest_onednn};
+            route.time_batch = [call] { return time_one_batch(call); };
+            routes.push_back(std::move(route));
         } catch (const dnnl::error &error) {
             if (error.status != dnnl_unimplemented && error.status != dnnl_invalid_arguments) throw;
         }
@@ -178,10 +179,15 @@ std::vector<PeerRoute> onednn_routes(const Problem &problem, Pass pass) {
     return routes;
 }
 
-void rest_onednn() {
-    const int threads = omp_get_max_threads();
-    omp_pause_resource_all(omp_pause_soft);
+}  // namespace
+
+std::optional<Peer> start_onednn(int threads, Target target) {
     omp_set_num_threads(threads);
+    if (target < host_target()) {  // SSE4.1 is as low as oneDNN goes.
+        dnnl::set_max_cpu_isa(target == Target::X86_64_V3 ? dnnl::cpu_isa::avx2 : dnnl::cpu_isa::sse41);
+    }
+    const dnnl::version_t &version = *dnnl::version();
+    return Peer{"onednn", concat(version.major, ".", version.minor, ".", version.patch), onednn_routes};
 }
 
 }  // namespace pooltune::internal

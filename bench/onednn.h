@@ -1,28 +1,14 @@
-// oneDNN as a peer. A build without it has no routes.
+// oneDNN as a peer, in this process.
 #pragma once
 
-#include <string>
-#include <vector>
+#include <optional>
 
-#include "measure/timing_tensors.h"
+#include "bench/peer.h"
 
 namespace pooltune::internal {
 
-// One way to get the pass's result in the problem's own layout, with its primitives and temporaries made in advance.
-struct PeerRoute {
-    std::string name;
-    std::function<void(const Operands &)> run;
-};
-
-// Call it once, before the others. Returns the version, or nothing if this build has no oneDNN.
-std::string start_onednn(int threads, Target target);
-
-// Direct pooling, pooling between two reorders, and reduction. None if oneDNN lacks the problem's divisor.
-// Backward routes hold oneDNN's own positions for the x of fill_timing_input().
-std::vector<PeerRoute> onednn_routes(const Problem &problem, Pass pass);
-
-// OpenMP's workers spin for milliseconds after a call, on cores that the next contender needs. This ends them; the
-// next call starts new ones, which then spin between calls as they do by default.
-void rest_onednn();
+// Its routes are direct pooling, pooling between two reorders, and reduction. Call it once. A build without oneDNN
+// returns nothing.
+std::optional<Peer> start_onednn(int threads, Target target);
 
 }  // namespace pooltune::internal

@@ -2,77 +2,216 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "autotune/conditions.h"
+#include "autotune/table.h"
+#include "problem/text.h"
+#include "runtime/thread_pool.h"
 
 namespace pooltune::internal {
 namespace {
 
-using Time = std::optional<double> Comparison::*;
+using Json = nlohmann::ordered_json;
 
-std::string microseconds(std::optional<double> seconds) {
-    return seconds ? fmt::format("{:.1f}", *seconds * 1e6) : "-";
-}
+// One of our contenders over one layout and pass, or over all.
+struct Standing {
+    std::string contender, layout, pass;
+    size_t cases = 0, judged = 0;  // That it ran, and that a peer ran too.
+    double gain = 0;               // The fastest peer's time over its own.
+    double over_floor = 0;
+    double over_tuned = 0;  // Where there is a tuned kernel.
+    double worst_gain = 0;
+    std::string worst_case{};
+};
 
-// The geometric mean over the cases that have both times. If some do not, it says how many do.
-std::string ratio(const std::vector<ComparedCase> &cases, Time numerator, Time denominator) {
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Standing, contender, layout, pass, cases, judged, gain, over_floor, over_tuned,
+                                   worst_gain, worst_case)
+
+// 0 if there are none.
+double geometric_mean(const std::vector<double> &ratios) {
     double logarithms = 0;
-    size_t count = 0;
-    for (const ComparedCase &each : cases) {
-        const std::optional<double> above = each.times.*numerator;
-        const std::optional<double> below = each.times.*denominator;
-        if (!above || !below) continue;
-        logarithms += std::log(*above / *below);
-        count++;
-    }
-    if (count == 0) return "-";
-    const std::string mean = fmt::format("{:.2f}", std::exp(logarithms / static_cast<double>(count)));
-    return count == cases.size() ? mean : fmt::format("{} (of {})", mean, count);
+    for (const double ratio : ratios) logarithms += std::log(ratio);
+    return ratios.empty() ? 0 : std::exp(logarithms / static_cast<double>(ratios.size()));
 }
 
-std::string case_table(const std::vector<ComparedCase> &cases) {
-    size_t width = 8;
-    for (const ComparedCase &each : cases) width = std::max(width, each.workload.size());
-    constexpr std::string_view row = "{:{}} {:14} {:16} {:>9} {:>9} {:>9} {:>9} {:>11} {:>10}\n";
-    std::string text = "Microseconds per call. Ours is the tuned kernel, or else the general one.\n";
-    text += fmt::format(row, "workload", width, "layout", "pass", "tuned", "general", "oneDNN", "floor", "oneDNN/ours",
-                        "ours/floor");
-    for (const ComparedCase &each : cases) {
+Standing judge(Standing standing, const std::vector<MeasuredCase> &cases) {
+    std::vector<double> gains, over_floor, over_tuned;
+    for (const MeasuredCase &each : cases) {
+        const bool belongs =
+            standing.layout == "all" || (standing.layout == name(each.layout) && standing.pass == name(each.pass));
+        const double own = each.times.time(standing.contender);
+        if (!belongs || own == 0) continue;
+        over_floor.push_back(own / each.times.time("floor"));
+        if (const double tuned = each.times.time("tuned"); tuned > 0) over_tuned.push_back(own / tuned);
+        if (each.times.fastest_peer.empty()) continue;
+        gains.push_back(each.times.time(each.times.fastest_peer) / own);
+        if (gains.size() > 1 && gains.back() >= standing.worst_gain) continue;
+        standing.worst_gain = gains.back();
+        standing.worst_case = each.id();
+    }
+    standing.cases = over_floor.size();
+    standing.judged = gains.size();
+    standing.gain = geometric_mean(gains);
+    standing.over_floor = geometric_mean(over_floor);
+    standing.over_tuned = geometric_mean(over_tuned);
+    return standing;
+}
+
+std::vector<Standing> standings(const std::vector<MeasuredCase> &cases) {
+    std::vector<Standing> all;
+    for (const char *contender : our_names) {
+        for (const Layout layout : {Layout::ChannelsFirst, Layout::ChannelsLast}) {
+            for (const Pass pass : all_passes) {
+                all.push_back(judge({contender, std::string(name(layout)), std::string(name(pass))}, cases));
+            }
+        }
+        all.push_back(judge({contender, "all", "all"}, cases));
+    }
+    std::erase_if(all, [](const Standing &standing) { return standing.cases == 0; });
+    return all;
+}
+
+std::string case_table(const std::vector<MeasuredCase> &cases, const BenchSetup &setup) {
+    std::vector<std::string> columns(our_names.begin(), our_names.end());
+    for (const Peer &peer : setup.peers) columns.push_back(peer.name);
+    columns.emplace_back("floor");
+    std::erase_if(columns, [&](const std::string &contender) {
+        return std::ranges::none_of(cases, [&](const MeasuredCase &each) { return each.times.time(contender) > 0; });
+    });
+    if (columns.empty()) return "";
+
+    std::vector<Row> rows{{"case"}};
+    rows[0].insert(rows[0].end(), columns.begin(), columns.end());
+    rows[0].insert(rows[0].end(), {"peer/ours", "ours/floor", "fastest peer"});
+    for (const MeasuredCase &each : cases) {
         const Comparison &times = each.times;
-        const Time ours = times.tuned ? &Comparison::tuned : &Comparison::general;
-        text += fmt::format(row, each.workload, width, name(each.layout), name(each.pass), microseconds(times.tuned),
-                            microseconds(times.general), microseconds(times.onednn), microseconds(times.floor),
-                            ratio({each}, &Comparison::onednn, ours), ratio({each}, ours, &Comparison::floor));
+        Row &row = rows.emplace_back(Row{each.id()});
+        for (const std::string &contender : columns) {
+            row.push_back(times.time(contender) > 0 ? fmt::format("{:.2f}", times.time(contender) * 1e6) : "-");
+        }
+        const double ours = times.time(*std::ranges::find_if(our_names, [&](auto own) { return times.time(own) > 0; }));
+        const std::string &peer = times.fastest_peer;
+        row.insert(row.end(), {format_ratio(times.time(peer), ours), format_ratio(ours, times.time("floor")),
+                               peer.empty() ? "-" : concat(peer, " (", times.routes.at(peer), ")")});
     }
-    return text;
+    return concat("\nMicroseconds per call. Ours is the first of tuned, default and general.\n",
+                  format_table(rows, concat("l", std::string(columns.size(), 'r'), "rrl")));
 }
 
-std::string mean_table(const std::vector<ComparedCase> &cases) {
-    constexpr std::string_view row = "{:14} {:16} {:>5} {:>14} {:>14} {:>14} {:>14}\n";
-    std::string text = "Geometric means of time ratios.\n";
-    text +=
-        fmt::format(row, "layout", "pass", "cases", "oneDNN/tuned", "tuned/floor", "oneDNN/general", "general/floor");
-    const auto add = [&](std::string_view layout, std::string_view pass, const std::vector<ComparedCase> &group) {
-        if (group.empty()) return;
-        text += fmt::format(row, layout, pass, group.size(), ratio(group, &Comparison::onednn, &Comparison::tuned),
-                            ratio(group, &Comparison::tuned, &Comparison::floor),
-                            ratio(group, &Comparison::onednn, &Comparison::general),
-                            ratio(group, &Comparison::general, &Comparison::floor));
-    };
-    for (const Layout layout : {Layout::ChannelsFirst, Layout::ChannelsLast}) {
-        for (const Pass pass : all_passes) {
-            std::vector<ComparedCase> group = cases;
-            std::erase_if(group, [&](const ComparedCase &each) { return each.layout != layout || each.pass != pass; });
-            add(name(layout), name(pass), group);
+std::string standing_table(const std::vector<MeasuredCase> &cases) {
+    std::vector<Row> rows{
+        {"ours", "layout", "pass", "cases", "peer/ours", "ours/floor", "ours/tuned", "worst", "worst case"}};
+    for (const Standing &s : standings(cases)) {
+        const std::string count =
+            s.judged == s.cases ? concat(s.cases) : concat(s.cases, " (", s.judged, " with a peer)");
+        rows.push_back({s.contender, s.layout, s.pass, count, format_ratio(s.gain, 1), format_ratio(s.over_floor, 1),
+                        format_ratio(s.over_tuned, 1), format_ratio(s.worst_gain, 1), s.worst_case});
+    }
+    if (rows.size() == 1) return "";
+    return concat("\nGeometric means of time ratios, each case against its own fastest peer.\n",
+                  format_table(rows, "lllrrrrrl"));
+}
+
+struct CostRange {
+    std::string figure;
+    size_t cases = 0;
+    double median = 0, worst = 0;
+    std::string worst_case{};
+};
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CostRange, figure, cases, median, worst, worst_case)
+
+std::vector<CostRange> cost_ranges(const std::vector<MeasuredCase> &cases) {
+    std::vector<CostRange> ranges;
+    for (const char *figure : cost_names) {
+        std::vector<std::pair<double, std::string>> values;
+        for (const MeasuredCase &each : cases) {
+            if (each.costs.contains(figure)) values.emplace_back(each.costs.at(figure), each.id());
+        }
+        if (values.empty()) continue;
+        std::ranges::sort(values);
+        ranges.push_back(
+            {figure, values.size(), values[values.size() / 2].first, values.back().first, values.back().second});
+    }
+    return ranges;
+}
+
+std::string cost_tables(const std::vector<MeasuredCase> &cases) {
+    const auto number = [](double value) { return fmt::format("{:.2f}", value); };
+    std::vector<Row> ranges{{"figure", "cases", "median", "worst", "worst case"}};
+    for (const CostRange &range : cost_ranges(cases)) {
+        ranges.push_back(
+            {range.figure, concat(range.cases), number(range.median), number(range.worst), range.worst_case});
+    }
+    if (ranges.size() == 1) return "";
+    std::vector<Row> rows{{"case"}};
+    rows[0].insert(rows[0].end(), cost_names.begin(), cost_names.end());
+    for (const MeasuredCase &each : cases) {
+        Row &row = rows.emplace_back(Row{each.id()});
+        for (const char *figure : cost_names) {
+            row.push_back(each.costs.contains(figure) ? number(each.costs.at(figure)) : "-");
         }
     }
-    add("all", "all", cases);
-    return text;
+    return concat("\n", format_table(rows, concat("l", std::string(cost_names.size(), 'r'))), "\n",
+                  format_table(ranges, "lrrrl"));
+}
+
+Json conditions(const BenchSetup &setup) {
+    Json versions{{"pooltune", POOLTUNE_VERSION}};
+    for (const Peer &peer : setup.peers) versions[peer.name] = peer.version;
+    return {{"cpu", Conditions({}, {}).device(host_target()).name},
+            {"cpus", available_threads()},
+            {"best_target", name(host_target())},
+            {"target", name(setup.target)},
+            {"threads", setup.threads},
+            {"cache", name(setup.cache)},
+            {"versions", versions}};
 }
 
 }  // namespace
 
-std::string summary_tables(const std::vector<ComparedCase> &cases) {
-    return cases.empty() ? "" : fmt::format("\n{}\n{}", case_table(cases), mean_table(cases));
+std::string MeasuredCase::id() const {
+    return concat(workload, "/", name(layout), "/", name(pass));
+}
+
+std::string summary_tables(const BenchResults &results, const BenchSetup &setup) {
+    std::string text =
+        concat(case_table(results.cases, setup), standing_table(results.cases), cost_tables(results.cases), "\n");
+    for (const MeasuredCase &each : results.cases) {
+        for (const std::string &note : each.times.notes) text += concat("Left out of ", each.id(), ": ", note, "\n");
+    }
+    for (const std::string &failure : results.failures) text += concat("FAILED ", failure, "\n");
+    const Json facts = conditions(setup).flatten();
+    for (const auto &[path, value] : facts.items()) {
+        text += concat(path.substr(path.rfind('/') + 1), ": ",
+                       value.is_string() ? value.get<std::string>() : value.dump(), "\n");
+    }
+    return text;
+}
+
+std::string summary_json(const BenchResults &results, const BenchSetup &setup) {
+    Json cases = Json::array();
+    for (const MeasuredCase &each : results.cases) {
+        cases.push_back({{"workload", each.workload},
+                         {"layout", name(each.layout)},
+                         {"pass", name(each.pass)},
+                         {"seconds", each.times.seconds},
+                         {"routes", each.times.routes},
+                         {"fastest_peer", each.times.fastest_peer},
+                         {"notes", each.times.notes},
+                         {"costs", each.costs}});
+    }
+    const Json all{{"command", results.command},
+                   {"config", results.config},
+                   {"conditions", conditions(setup)},
+                   {"standings", nlohmann::json(standings(results.cases))},
+                   {"costs", nlohmann::json(cost_ranges(results.cases))},
+                   {"failures", results.failures},
+                   {"cases", cases}};
+    return all.dump(1, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
 }  // namespace pooltune::internal

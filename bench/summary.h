@@ -1,20 +1,28 @@
-// The tables that close a benchmark run.
+// A run's results: means and worst cases, as tables and as JSON. bench/README.md describes both.
 #pragma once
 
-#include <vector>
-
-#include "bench/comparison.h"
+#include "bench/costs.h"
 
 namespace pooltune::internal {
 
-struct ComparedCase {
+// It has either `times` or `costs`.
+struct MeasuredCase {
     std::string workload;  // Printable.
     Layout layout;
     Pass pass;
-    Comparison times;
+    Comparison times{};
+    Costs costs{};
+
+    std::string id() const;
 };
 
-// A row for each case, then geometric means for each layout and pass.
-std::string summary_tables(const std::vector<ComparedCase> &cases);
+struct BenchResults {
+    std::string command, config;  // Printable.
+    std::vector<MeasuredCase> cases{};
+    std::vector<std::string> failures{};
+};
+
+std::string summary_tables(const BenchResults &results, const BenchSetup &setup);
+std::string summary_json(const BenchResults &results, const BenchSetup &setup);
 
 }  // namespace pooltune::internal
