@@ -51,7 +51,8 @@ constexpr std::array knobs{
     number<&Schedule::tile_depth, whole>("tile_depth", "windows in a tile along the third pooled axis"),
     number<&Schedule::channel_block, whole>("channel_block", "channels that go through an image together"),
     number<&Schedule::group, off>("group", "planes computed together"),
-    number<&Schedule::unroll, off>("unroll", "vectors joined in each step of a global reduction"),
+    number<&Schedule::unroll, off>("unroll",
+                                   "vectors in each step of global pooling, or a GPU thread's windows in staged"),
     choice<&Schedule::sharing>("sharing", "whether overlapping windows share partial results"),
     choice<&Schedule::compare>("compare", "whether max compares floats or integer keys"),
     choice<&Schedule::borders>("borders", "whether border tiles get code of their own"),
@@ -59,6 +60,7 @@ constexpr std::array knobs{
     number<&Schedule::block_threads, never>("block_threads", "threads in a GPU's block"),
     number<&Schedule::team, never>("team", "GPU threads that share one result of a global reduction"),
     choice<&Schedule::exchange>("exchange", "whether a team joins through shared memory or warp shuffles"),
+    choice<&Schedule::phases>("phases", "whether the cells of a stride share a GPU thread in backward"),
 };
 
 }  // namespace

@@ -63,6 +63,13 @@ constexpr std::array<std::string_view, 2> names(Exchange) {
     return {"shared", "warp"};
 }
 
+// Whether, in backward, one GPU thread writes all the cells of a stride along the innermost axis, or each has its own.
+enum class Phases { Together, Apart };
+
+constexpr std::array<std::string_view, 2> names(Phases) {
+    return {"together", "apart"};
+}
+
 // Each field is a knob; knobs.cpp describes them. Those that an algorithm does not use keep these values.
 struct Schedule {
     Algorithm algorithm = Algorithm::General;
@@ -81,6 +88,7 @@ struct Schedule {
     int block_threads = 0;
     int team = 0;
     Exchange exchange = Exchange::Shared;
+    Phases phases = Phases::Together;
 
     auto operator<=>(const Schedule &) const = default;
 };

@@ -108,6 +108,7 @@ auto fields(const Schedule &s) {
                       s.block_threads,
                       s.team,
                       static_cast<int>(s.exchange),
+                      static_cast<int>(s.phases),
                       s.vector_width};
 }
 

@@ -126,11 +126,13 @@ LoweredKernel lower(Halide::Pipeline pipeline, const Halide::Target &target, con
 
     const Halide::Buffer<> text = module.get_device_code_buffer();
     std::string code = static_cast<const char *>(text.data());
-    // A larger block cannot give each thread 255 registers, so the driver has to know its size. Told only that, it
-    // would spill in order to fit more blocks.
+    // The driver must not give a large block more registers than it can launch with. Told only the block's size, it
+    // would also spill in order to fit more blocks.
     const int threads = record.threads(0) * record.threads(1) * record.threads(2);
-    if (cuda && threads > 256)
-        code.insert(code.find("\n{", code.find(".entry")), concat("\n.maxntid ", threads, "\n.minnctapersm 1"));
+    if (cuda && threads > small_block_threads) {
+        code.insert(code.find("\n{", code.find(".entry")),
+                    concat("\n.maxntid ", threads, "\n.minnctapersm ", max_block_threads / threads));
+    }
 
     std::vector<Expr> parameters;
     for (int role = 0; role < POOLTUNE_GPU_TENSORS; role++) parameters.push_back(offset_of(role));

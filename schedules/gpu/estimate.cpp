@@ -11,6 +11,7 @@ constexpr double multiprocessors = 132;
 constexpr double cycles_per_microsecond = 1700;
 constexpr double memory_bytes_per_cycle = 1700;  // For the whole device; the next two are for each multiprocessor.
 constexpr double l2_bytes_per_cycle = 32;
+constexpr double l2_write_cost = 1.5;                // Against a read.
 constexpr double warp_instructions_per_cycle = 2.5;  // Compares and selects issue at half the rate of adds.
 constexpr double load_cycles = 700, barrier_cycles = 100, block_cycles = 200;
 constexpr int value_bytes = 4;
@@ -37,7 +38,8 @@ void add_accesses(Demand &demand, Transfer transfer, double count, const Access 
     demand.instructions += 2 * count;
     demand.l1_cycles += count * (transfer == Transfer::Shared ? touched.bank_rounds : touched.lines);
     // Stores pass straight through L1, so each partly written sector costs L2 a whole one.
-    if (transfer == Transfer::Store) demand.l2_bytes += count * touched.sectors * sector_bytes / warp_threads;
+    if (transfer == Transfer::Store)
+        demand.l2_bytes += l2_write_cost * count * touched.sectors * sector_bytes / warp_threads;
 }
 
 double join_instructions(const KernelSpec &spec, const Schedule &s) {
@@ -46,15 +48,17 @@ double join_instructions(const KernelSpec &spec, const Schedule &s) {
     return spec.pass == Pass::Backward ? 2 : 4;
 }
 
-// A step's threads in an array with these extents, where neighbours are `apart` and each covers `box`.
-Access access(const Tiles &tiles, const Step &step, const Extents &array, const Extents &apart, const Extents &box,
-              int width) {
+// A step's threads in the array that they load from, or else in the one that they store to.
+Access access(const Tiles &tiles, const Step &step, const Extents &array, bool loading) {
+    const Extents box = loading ? sizes(step.source) : step.tile;
     Access access;
+    auto *stride = access.strides.begin();
     int64_t pitch = 1;
-    for (size_t i = 0; i < memory_order.size(); i++) {
-        const int axis = memory_order[i];
-        const int lanes = axis == tiles.vector_axis ? width : 1;
-        access.strides[i] = {step.count(axis), apart[axis] * pitch};
+    for (const int axis : memory_order) {
+        const int64_t alike = axis == 0 && loading ? step.phases : 1;
+        if (axis == 0) *stride++ = {alike, 0};
+        *stride++ = {ceil_div(step.count(axis), alike), (loading ? step.advance : step.tile)[axis] * pitch};
+        const int lanes = axis != tiles.vector_axis ? 1 : loading ? step.load_width : step.store_width;
         if (access.skew == 0 && box[axis] > lanes) access.skew = lanes * pitch;
         pitch *= array[axis];
     }
@@ -74,13 +78,12 @@ void add_step(Demand &demand, const KernelSpec &spec, const Schedule &s, const T
     const Extents shared = sizes(tiles.shared);
     const int saved_bytes = position_bytes(spec.view.taps());
 
-    const Access in =
-        access(tiles, step, first ? tiles.source : shared, step.advance, sizes(step.source), step.load_width);
+    const Access in = access(tiles, step, first ? tiles.source : shared, true);
     const Transfer reading = first ? Transfer::Load : Transfer::Shared;
     add_accesses(demand, reading, rounds * loaded / step.load_width, in);
     if (gathers || (trains && !first))
         add_accesses(demand, reading, rounds * loaded / step.load_width, in, saved_bytes);
-    const Access out = access(tiles, step, last ? tiles.result : shared, step.tile, step.tile, step.store_width);
+    const Access out = access(tiles, step, last ? tiles.result : shared, false);
     const Transfer writing = last ? Transfer::Store : Transfer::Shared;
     add_accesses(demand, writing, rounds * stored / step.store_width, out);
     if (trains) add_accesses(demand, writing, rounds * stored / step.store_width, out, saved_bytes);
@@ -98,7 +101,7 @@ void add_step(Demand &demand, const KernelSpec &spec, const Schedule &s, const T
         real(std::min(step.source[0].size(), std::max<int64_t>(step.advance[0], 1))) / real(step.source[0].size());
     const double rows_in_block = std::max(s.block_threads / real(step.count(channel_axis) * step.count(0)), 1.0);
     const double halo = std::max(real(step.source[1].size() - step.advance[1]), 0.0) / real(step.source[1].size());
-    demand.l2_bytes += rounds * loaded * value_bytes * fresh * (1 - halo * (1 - 1 / rows_in_block));
+    demand.l2_bytes += rounds * loaded * value_bytes * fresh / real(step.phases) * (1 - halo * (1 - 1 / rows_in_block));
     const double batches = gathers && loops_over_rows(spec.view, step)
                                ? real(step.source[1].size() * step.source[2].size()) / 4
                                : loaded / 64;
@@ -173,8 +176,11 @@ double estimated_cost(const KernelSpec &spec, const Schedule &s) {
     const int saved = spec.view.op == Op::Max && spec.pass != Pass::Forward ? position_bytes(spec.view.taps()) : 0;
     const int64_t item_bytes = spec.view.item_inputs() * value_bytes + spec.view.item_outputs() * (value_bytes + saved);
 
+    // Where the other roofs are too low to decide, wide accesses and simple kernels are the safer guess.
+    const double doubt = 1 + 0.08 / s.vector_width + (s.algorithm == Algorithm::Staged ? 0.02 : 0);
+
     const std::array roofs{
-        real(spec.view.outer) * real(item_bytes) / memory_bytes_per_cycle,
+        doubt * real(spec.view.outer) * real(item_bytes) / memory_bytes_per_cycle,
         blocks * threads * demand.l2_bytes / l2_bytes_per_cycle,
         warps * demand.l1_cycles,
         warps * demand.instructions / warp_instructions_per_cycle,

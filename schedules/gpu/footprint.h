@@ -15,7 +15,7 @@ struct Stride {
 };
 
 struct Access {
-    std::array<Stride, 5> strides{};
+    std::array<Stride, 6> strides{};
     int64_t skew = 0;  // The elements between one such access and the thread's next.
 };
 

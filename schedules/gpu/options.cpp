@@ -37,6 +37,7 @@ void add_sliding(std::vector<Option> &all, const KernelSpec &spec, Algorithm alg
         all.push_back({"tile_width", cuts(steps(0), {1, 2, 4, 8}, 8)});
         if (rank > 1) all.push_back({"tile_height", cuts(steps(1), {1, 2, 3, 4, 5, 7}, 8)});
         if (rank > 2) all.push_back({"tile_depth", cuts(steps(2), {1, 2, 4}, 4)});
+        if (spec.pass == Pass::Backward && view.windows[0].stride > 1) all.push_back({"phases", {"together", "apart"}});
     } else {
         all.push_back({"tile_width", rows ? cuts(steps(0), {64}, 160) : cuts(steps(0), {4, 8, 16}, 32)});
         all.push_back({"tile_height", cuts(steps(1), {8, 16, 32}, 64)});

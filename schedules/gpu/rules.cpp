@@ -12,9 +12,9 @@ using Verdict = std::optional<std::string_view>;
 constexpr std::string_view too_much_code = "a thread's tile is too much code";
 constexpr int64_t max_code = 1500;
 
-// A block has 65,536 registers and a thread at most 255. Addresses and loads in flight need some of them.
+// Addresses and loads in flight need the other half.
 int64_t registers_for_values(int block_threads) {
-    return std::min(65536 / block_threads, 255) * 5 / 8;
+    return (block_threads > small_block_threads ? large_block_registers : 255) / 2;
 }
 
 // `schedule` without the knobs that its algorithm ignores.
@@ -31,6 +31,7 @@ Schedule used_knobs(const KernelSpec &spec, const Schedule &s) {
     used.tile_height = s.tile_height;
     used.tile_depth = s.tile_depth;
     if (spec.view.op == Op::Max && spec.pass == Pass::Forward) used.compare = s.compare;
+    if (s.algorithm == Algorithm::Separable && spec.pass == Pass::Backward) used.phases = s.phases;
     if (s.algorithm == Algorithm::Staged) {
         used.channel_block = s.channel_block;
         used.group = s.group;
@@ -54,8 +55,9 @@ Verdict check_global(const KernelSpec &spec, const Schedule &s) {
     }
     constexpr int levels = 2, partial_bytes = 8;
     const int64_t partials = int64_t{s.block_threads} * (s.lanes == Lanes::Channels ? s.vector_width : 1);
-    return partials * levels * partial_bytes > max_shared_bytes ? "the partial results do not fit in shared memory"
-                                                                : Verdict();
+    return partials * levels * partial_bytes > max_shared_bytes(spec.target)
+               ? "the partial results do not fit in shared memory"
+               : Verdict();
 }
 
 Verdict check_sliding(const KernelSpec &spec, const Schedule &s) {
@@ -64,8 +66,10 @@ Verdict check_sliding(const KernelSpec &spec, const Schedule &s) {
     }
     if (s.channel_block % s.vector_width != 0) return "vector_width does not divide channel_block";
     if (s.group > 256 || s.unroll > 64) return "group is at most 256 and unroll at most 64";
+    if (s.phases == Phases::Apart && (s.tile_width != 1 || spec.view.windows[0].stride == 1))
+        return "phases go apart only with a stride above 1 and a tile_width of 1";
     const Tiles tiles(spec, s);
-    if (tiles.shared_bytes > max_shared_bytes) return "a block's tile does not fit in shared memory";
+    if (tiles.shared_bytes > max_shared_bytes(spec.target)) return "a block's tile does not fit in shared memory";
     for (const Step &step : tiles.steps) {
         if (volume(step.tile) > max_code || std::ranges::max(sizes(step.source)) > max_code) return too_much_code;
         const Work needed = work(spec, step);
@@ -110,7 +114,8 @@ Verdict broken_rule(const KernelSpec &spec, const Schedule &s) {
 
 Verdict misplaced_knob(const Schedule &s) {
     if (s.vector_width == 1 || s.vector_width == 2) return "a CPU's vector_width is 4, 8 or 16";
-    if (s.block_threads != 0 || s.team != 0 || s.exchange != Exchange{}) return "it sets a knob that is for GPUs";
+    if (s.block_threads != 0 || s.team != 0 || s.exchange != Exchange{} || s.phases != Phases{})
+        return "it sets a knob that is for GPUs";
     return {};
 }
 

@@ -9,9 +9,16 @@
 namespace pooltune::internal::gpu {
 
 constexpr int max_block_threads = 1024;
+// A multiprocessor has 65,536 registers. Up to this size, each of a block's threads can have the most there are: 255.
+constexpr int small_block_threads = 256;
+constexpr int large_block_registers = 65536 / max_block_threads;
 // Of the 48 KiB that any kernel may ask for, CUDA kernels leave the first unused: see generators/gpu/lowering.cpp.
 constexpr int64_t unused_shared_bytes = 1024;
-constexpr int64_t max_shared_bytes = (48 << 10) - unused_shared_bytes;
+
+// OpenCL promises only 32 KiB.
+constexpr int64_t max_shared_bytes(Target target) {
+    return target == Target::Cuda ? (48 << 10) - unused_shared_bytes : 32 << 10;
+}
 
 // Whether the kernel takes plain maxima on a target with no instruction for one that keeps NaN.
 inline bool has_slow_max(const KernelSpec &spec) {

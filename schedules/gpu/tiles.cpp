@@ -30,8 +30,13 @@ Step make_step(const KernelSpec &spec, const Schedule &schedule, Step step, int6
         step.source[axis] = step.pools[axis] ? tile_source(spec.view.windows[axis], tile, spec.pass) : Range{0, tile};
         step.advance[axis] = step.pools[axis] ? source_advance(spec, axis, tile) : tile;
     }
+    if (step.phases > 1) {
+        step.source[0] = {1 - outputs_in_reach(spec.view.windows[0]), 1};
+        step.advance[0] = 1;
+    }
     const int axis = schedule.lanes == Lanes::Rows ? 0 : channel_axis;
-    step.load_width = common_width(schedule.vector_width, {source_row, step.count(axis) > 1 ? step.advance[axis] : 0});
+    step.load_width =
+        common_width(schedule.vector_width, {source_row, step.count(axis) * step.phases > 1 ? step.advance[axis] : 0});
     step.store_width = common_width(schedule.vector_width, {result_row, step.region[axis], step.tile[axis]});
     Range &loaded = step.source[axis];
     loaded = {floor_div(loaded.begin, step.load_width) * step.load_width, round_up(loaded.end, step.load_width)};
@@ -104,11 +109,13 @@ Tiles::Tiles(const KernelSpec &spec, const Schedule &schedule)
         return;
     }
     block = result;
-    const Extents tile{tile_extent(spec, 0, schedule.tile_width, result[0]),
+    const bool apart = schedule.phases == Phases::Apart;
+    const Extents tile{apart ? 1 : tile_extent(spec, 0, schedule.tile_width, result[0]),
                        tile_extent(spec, 1, schedule.tile_height, result[1]),
                        tile_extent(spec, 2, schedule.tile_depth, result[2]),
                        common_width(schedule.vector_width, {spec.view.inner}), 1};
-    steps = {make_step(spec, schedule, {.pools = {true, true, true}, .region = result, .tile = tile},
+    steps = {make_step(spec, schedule,
+                       {.pools = {true, true, true}, .region = result, .tile = tile, .phases = apart ? x.stride : 1},
                        source[vector_axis], result[vector_axis])};
 }
 
@@ -131,7 +138,8 @@ Work work(const KernelSpec &spec, const Step &step) {
         const int64_t registers = volume(step.tile) + 2 * row;
         if (loops_over_rows(spec.view, step)) return {tests * rows, tests + 2 * row, registers};
         const Windows &w = spec.view.windows;
-        const int64_t hits = volume(step.tile) * spec.view.taps() / product(w, &Window::stride);
+        const int64_t row_taps = step.phases > 1 ? outputs_in_reach(w[0]) * w[0].stride : w[0].kernel;
+        const int64_t hits = volume(step.tile) * row_taps * w[1].kernel * w[2].kernel / product(w, &Window::stride);
         return {hits, (tests + 2 * row) * rows / 2, registers};
     }
     Work total{.code = row * rows, .registers = step.pools[0] ? 0 : row * rows};

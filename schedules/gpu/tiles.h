@@ -25,6 +25,8 @@ struct Step {
     Extents advance{};  // Between the sources of neighbouring threads.
     Ranges source{};    // Whole vectors, counted from a thread's place in the source.
     int load_width = 1, store_width = 1;
+    // With Phases::Apart, this many neighbours along the innermost axis have one cell each and the same source.
+    int64_t phases = 1;
 
     int64_t count(int axis) const { return ceil_div(region[axis], tile[axis]); }
     int64_t threads() const;

@@ -2,6 +2,9 @@
 
 #include <gmock/gmock.h>
 
+#include <cmath>
+
+#include "schedules/gpu/footprint.h"
 #include "tests/support/random_request.h"
 
 namespace pooltune::internal {
@@ -18,10 +21,10 @@ KernelSpec stem(Layout layout, Pass pass, Target target = Target::X86_64_V4) {
 }
 
 TEST(Space, EverySchedulePrintsAndReadsBack) {
-    for (uint64_t seed = 0; seed < 60; seed++) {
+    for (uint64_t seed = 0; seed < 90; seed++) {
         const Request request = random_request(seed);
         const KernelSpec spec{make_view(resolve(request)), kernel_pass(request.op, all_passes[seed % 3]),
-                              all_targets[seed / 3 % 3]};
+                              seed < 60 ? all_targets[seed / 3 % 3] : gpu_targets[seed % 2]};
         const Space space(spec);
         for (size_t i = 0; i < space.all().size(); i += 7) {
             EXPECT_EQ(from_settings(spec, settings(space.all()[i])), space.all()[i]) << describe_request(request);
@@ -77,6 +80,44 @@ TEST(Space, AnImpossiblePinNamesTheKnobTheValueAndTheRule) {
 TEST(Space, AWindowTooLargeToUnrollTakesTheGeneralKernel) {
     const Request request{.shape = {1, 1, 400, 400}, .kernel = {317}, .stride = {1}};
     EXPECT_EQ(Space({make_view(resolve(request)), Pass::Forward, Target::X86_64_V4}).default_schedule(), Schedule{});
+}
+
+TEST(GpuSpace, DefaultsCoalesce) {
+    const auto chosen = [](const Request &request, Pass pass) {
+        return Space({make_view(resolve(request)), pass, Target::Cuda}).default_schedule();
+    };
+    EXPECT_EQ(chosen({.shape = {256, 192, 27, 27}, .kernel = {3}, .stride = {2}}, Pass::Backward).phases,
+              Phases::Apart);
+    EXPECT_GE(chosen({.shape = {256, 2048, 7, 7}, .global = true}, Pass::Forward).team, 8);
+    EXPECT_GE(chosen({.shape = {4, 32, 512, 512}, .global = true}, Pass::Forward).team, 512);
+}
+
+TEST(GpuSpace, RefusesWhatItsTargetLacks) {
+    const auto refuses = [](Target target, const Settings &settings, const char *rule) {
+        const Request request{.shape = {8, 64, 32, 32}, .global = true};
+        Settings all{{"algorithm", "reduce"}, {"lanes", "rows"}, {"block_threads", "64"}, {"team", "8"}};
+        all.insert(all.end(), settings.begin(), settings.end());
+        const KernelSpec spec{make_view(resolve(request)), Pass::Forward, target};
+        EXPECT_THAT([&] { from_settings(spec, all); }, ThrowsMessage<InvalidKnob>(HasSubstr(rule)));
+    };
+    refuses(Target::OpenCl, {{"exchange", "warp"}}, "only CUDA");
+    refuses(Target::Cuda, {{"vector_width", "8"}}, "1, 2 or 4");
+    refuses(Target::Cuda, {{"block_threads", "2048"}}, "up to 1024");
+    refuses(Target::Cuda, {{"team", "128"}}, "at most block_threads");
+    refuses(Target::Cuda, {{"prefetch", "64"}}, "does not use on a GPU");
+    refuses(Target::X86_64_V3, {}, "is for GPUs");
+}
+
+TEST(GpuFootprint, CountsLinesSectorsAndBanks) {
+    const auto apart = [](int64_t pitch) {
+        const gpu::Footprint touched = gpu::footprint({{{{1 << 20, pitch}}}}, 4);
+        return std::array{std::lround(touched.lines), std::lround(touched.sectors), std::lround(touched.bank_rounds)};
+    };
+    EXPECT_THAT(apart(0), testing::ElementsAre(1, 1, 1));
+    EXPECT_THAT(apart(1), testing::ElementsAre(1, 4, 1));
+    EXPECT_THAT(apart(2), testing::ElementsAre(2, 8, 2));
+    EXPECT_THAT(apart(32), testing::ElementsAre(32, 32, 32));
+    EXPECT_THAT(apart(33), testing::ElementsAre(32, 32, 1));
 }
 
 TEST(Settings, AMissingKnobTakesItsDefault) {

@@ -6,6 +6,7 @@
 
 #include "measure/gpu/verify.h"
 #include "problem/text.h"
+#include "schedules/rules.h"
 #include "tests/gpu/devices.h"
 #include "tests/gpu/kernels/ptx.h"
 #include "tests/support/random_request.h"
@@ -51,6 +52,10 @@ std::vector<Case> sliding_cases() {
          on_gpu("separable", "channels", 4, 64, {{"tile_width", "1"}, {"tile_height", "2"}})},
         {"GatherWideRows", sliding(Op::Max, first, {1, 3, 9, 24}, {3}, 2, 1), backward,
          on_gpu("separable", "rows", 4, 128, {{"tile_width", "4"}, {"tile_height", "2"}})},
+        {"GatherPhasesApart", sliding(Op::Max, first, {1, 3, 9, 13}, {3}, 2, 1), backward,
+         on_gpu("separable", "rows", 1, 64, {{"tile_width", "1"}, {"tile_height", "2"}, {"phases", "apart"}})},
+        {"SpreadPhasesApart", sliding(Op::Avg, last, {1, 2, 9, 17}, {3}, 3, 2, {1, 2}), backward,
+         on_gpu("separable", "channels", 2, 64, {{"tile_width", "1"}, {"tile_height", "2"}, {"phases", "apart"}})},
         {"GatherInALoop", sliding(Op::Max, last, {1, 2, 6, 7}, {17}, 1, 8), backward,
          on_gpu("separable", "channels", 2, 32, {{"tile_width", "2"}, {"tile_height", "1"}})},
         {"StagedGroupsOfPlanes", sliding(Op::Max, first, {1, 5, 9, 12}, {5}, 1, 2), forward,
@@ -114,7 +119,8 @@ INSTANTIATE_TEST_SUITE_P(Cases, DirectedOnGpu, testing::Range<size_t>(0, cases()
 
 TEST(DirectedGpuCases, CoverEveryFamilyThatIsSearched) {
     const auto family = [](Target target, const Schedule &s) {
-        return concat(name(target), " ", name(s.algorithm), " ", name(s.lanes), " ", name(s.exchange));
+        return concat(name(target), " ", name(s.algorithm), " ", name(s.lanes), " ", name(s.exchange), " ",
+                      name(s.phases));
     };
     std::set<std::string> covered, searched;
     for (const Case &chosen : cases()) {
@@ -126,6 +132,44 @@ TEST(DirectedGpuCases, CoverEveryFamilyThatIsSearched) {
         }
     }
     EXPECT_EQ(covered, searched);
+}
+
+void check_whole_batch(const Request &request, Pass pass, Target target, const Pins &pins) {
+    const KernelSpec spec{make_view(resolve(request)), pass, target};
+    const BuiltKernel kernel(request, spec, Space(spec, pins).default_schedule());
+    const auto gpu = open_test_gpu(target);
+    const pooltune::Context context = kernel.context(1);
+    EXPECT_NO_THROW(plan_pass(context, request, pass, true, target));
+    EXPECT_EQ(verify_whole_batch(*gpu, context, request, pass), "");
+}
+
+TEST(TunedOnGpu, RunsMoreBlocksThanAGridHasRows) {
+    check_whole_batch(global(Op::Max, first, {65537, 1, 32}), Pass::Forward, Target::Cuda,
+                      {{"block_threads", {"32"}}, {"team", {"32"}}, {"vector_width", {"1"}}});
+}
+
+TEST(TunedOnGpu, RunsTensorsThatOneLaunchCannotIndex) {
+    if (from_environment("POOLTUNE_SLOW_TESTS", 0) == 0)
+        GTEST_SKIP() << "needs 6 GB of memory; set POOLTUNE_SLOW_TESTS=1 to run it";
+    for (const Pass pass : {Pass::ForwardTraining, Pass::Backward})
+        check_whole_batch(sliding(Op::Max, first, {1, 4099, 512, 512}, {3}, 2, 1), pass, Target::OpenCl,
+                          {{"algorithm", {"separable"}}});
+}
+
+// Pins may give values that the search would not try.
+Schedule with_odd_values(const KernelSpec &spec, Schedule schedule, std::mt19937 &random) {
+    for (const auto &[knob, step] : {std::pair(&Schedule::tile_width, 1),
+                                     {&Schedule::tile_height, 1},
+                                     {&Schedule::tile_depth, 1},
+                                     {&Schedule::channel_block, 2},
+                                     {&Schedule::group, 1},
+                                     {&Schedule::unroll, 1},
+                                     {&Schedule::block_threads, 32}}) {
+        Schedule changed = schedule;
+        changed.*knob = step * static_cast<int>(random() % 13);
+        if (random() % 4 == 0 && !broken_rule(spec, changed)) schedule = changed;
+    }
+    return schedule;
 }
 
 class RandomOnGpu : public testing::TestWithParam<int> {};
@@ -142,12 +186,12 @@ TEST_P(RandomOnGpu, MatchesTheReference) {
         spec = {make_view(resolve(request)), kernel_pass(request.op, all_passes[random() % all_passes.size()]), target};
         schedule = random_schedule(Space(spec), random);
     }
-    check(request, spec, schedule);
+    check(request, spec, with_odd_values(spec, schedule, random));
 }
 
 const int first_seed = from_environment("POOLTUNE_FIRST_SEED", 0);
 INSTANTIATE_TEST_SUITE_P(Seeds, RandomOnGpu,
-                         testing::Range(first_seed, first_seed + from_environment("POOLTUNE_SEEDS", 24)));
+                         testing::Range(first_seed, first_seed + from_environment("POOLTUNE_SEEDS", 30)));
 
 }  // namespace
 }  // namespace pooltune::internal
