@@ -7,6 +7,7 @@
 
 #include "autotune/build_info.h"
 #include "autotune/object_store.h"
+#include "problem/kernel_abi.h"
 
 namespace pooltune::internal {
 namespace {
@@ -55,11 +56,14 @@ std::string descriptor_source(const std::vector<ChosenKernel> &kernels, const st
         const auto &[workload, spec] = kernel.task;
         const std::string symbol = kernel_symbol(kernel);
         const Launch cut = symbol.empty() ? Launch{} : launch(spec, kernel.schedule);
-        if (!symbol.empty()) declarations += fmt::format("pooltune_kernel_function {};\n", symbol);
-        rows += fmt::format("        {{{}, {}, {}, {}, {}, {}, {}, {}, {}}},\n", c_string(workload.name),
+        const std::string twin = cut.has_twin ? symbol + POOLTUNE_WITHOUT_NAN : "";
+        for (const std::string &name : {symbol, twin}) {
+            if (!name.empty()) declarations += fmt::format("pooltune_kernel_function {};\n", name);
+        }
+        rows += fmt::format("        {{{}, {}, {}, {}, {}, {}, {}, {}, {}, {}}},\n", c_string(workload.name),
                             c_string(signature(spec.view)), c_string(name(spec.pass)), c_string(name(spec.target)),
                             c_string(to_string(kernel.schedule)), spec.view.outer, cut.group, cut.parts,
-                            symbol.empty() ? "0" : symbol);
+                            symbol.empty() ? "0" : symbol, twin.empty() ? "0" : twin);
     }
     return fmt::format(R"({}
 {}

@@ -42,6 +42,18 @@ Expr join_values(Reducer reducer, const Expr &a, const Expr &b) {
     return reducer == Reducer::Sum ? a + b : max(a, b);
 }
 
+// max() keeps its second argument on a tie, so the winner is the first tap with the maximum's bits. Integer compares
+// run on ports that max and float compares leave idle.
+Partial plain_argmax(const std::vector<Partial> &taps) {
+    Partial result(taps[0].value, taps.back().position);
+    for (size_t i = 1; i < taps.size(); i++) result.value = max(taps[i].value, result.value);
+    for (size_t i = taps.size() - 1; i-- > 0;) {
+        const Expr won = Halide::reinterpret<int32_t>(taps[i].value) == Halide::reinterpret<int32_t>(result.value);
+        result.position = select(won, taps[i].position, result.position);
+    }
+    return result;
+}
+
 // Reverses the order of the negative floats. It is its own inverse.
 Expr flip(const Expr &bits) {
     return bits ^ (Halide::reinterpret<uint32_t>(Halide::reinterpret<int32_t>(bits) >> 31) >> 1);
@@ -71,6 +83,7 @@ Partial join(Reducer reducer, const std::vector<Partial> &taps) {
         const auto middle = taps.begin() + std::ssize(taps) / 2;
         return join(reducer, {join(reducer, {taps.begin(), middle}), join(reducer, {middle, taps.end()})});
     }
+    if (reducer == Reducer::PlainArgmax) return plain_argmax(taps);
     Partial result = taps[0];
     for (size_t i = 1; i < taps.size(); i++) {
         const Expr &next = taps[i].value;
@@ -81,7 +94,10 @@ Partial join(Reducer reducer, const std::vector<Partial> &taps) {
 }
 
 Partial join_unordered(Reducer reducer, const Partial &a, const Partial &b) {
-    if (reducer != Reducer::Argmax) return join(reducer, {a, b});
+    if (!has_position(reducer)) return join(reducer, {a, b});
+    if (reducer == Reducer::PlainArgmax) {
+        return choose(b.value > a.value || (b.position < a.position && b.value == a.value), a, b);
+    }
     return choose(beats(b.value, a.value) || (b.position < a.position && !beats(a.value, b.value)), a, b);
 }
 

@@ -9,7 +9,7 @@
 
 namespace pooltune::internal {
 
-// What some of a window's taps have come to. Only Reducer::Argmax has a position.
+// What some of a window's taps have come to. See has_position().
 struct Partial {
     Halide::Expr value, position;
 
@@ -27,7 +27,18 @@ struct Partial {
 
 // KeyMax is Max on to_key() values: one integer instruction per tap, which repays the conversions in wide windows.
 // GpuMax is Max through calls of gpu_max, which is one instruction on CUDA.
-enum class Reducer { Max, Argmax, Sum, KeyMax, GpuMax };
+// The plain ones take no care of NaN, but on x86 they raise the invalid-operation flag if they compare one. For that,
+// no tap may be a constant that LLVM can see: it turns a compare with -inf into a quiet one, or into nothing.
+enum class Reducer { Max, Argmax, Sum, KeyMax, GpuMax, PlainMax, PlainArgmax };
+
+constexpr bool has_position(Reducer reducer) {
+    return reducer == Reducer::Argmax || reducer == Reducer::PlainArgmax;
+}
+
+// Gives the same bits as `reducer` wherever there is no NaN.
+constexpr Reducer without_nan(Reducer reducer) {
+    return reducer == Reducer::Max ? Reducer::PlainMax : reducer == Reducer::Argmax ? Reducer::PlainArgmax : reducer;
+}
 
 constexpr const char *gpu_max = "llvm.maximum.f32";
 

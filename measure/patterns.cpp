@@ -1,5 +1,6 @@
 #include "measure/patterns.h"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <limits>
@@ -77,6 +78,11 @@ void fill_pattern(std::span<float> values, Pattern pattern, const Problem &probl
             return generate(values, seed,
                             [&](uint64_t bits) { return is_rare(bits) ? not_finite[bits >> 61] : uniform(bits); });
         case Pattern::DenseSpecials: return fill_dense_specials(values, seed);
+        case Pattern::DenseExtremes:
+            fill_dense_specials(values, seed);
+            std::replace_if(
+                values.begin(), values.end(), [](float value) { return std::isnan(value); }, -infinity);
+            return;
         case Pattern::Huge:
             return generate(values, seed, [&](uint64_t bits) { return uniform(bits) * (is_rare(bits) ? huge : 1); });
     }

@@ -15,11 +15,12 @@ enum class Pattern {
     Negative,        // Shows up padding that acts as 0.
     SparseSpecials,  // NaN or an infinity in about one window of five, and finite values around them.
     DenseSpecials,   // Runs of NaN of both signs, infinities, zeros of both signs, and denormals.
+    DenseExtremes,   // The same with -inf for NaN.
     Huge             // A few values near the largest that no sum overflows, which ruin a running sum.
 };
 
-constexpr std::array<std::string_view, 6> names(Pattern) {
-    return {"ReLU-like", "tie-heavy", "all-negative", "sparse special", "dense special", "huge"};
+constexpr std::array<std::string_view, 7> names(Pattern) {
+    return {"ReLU-like", "tie-heavy", "all-negative", "sparse special", "dense special", "dense extreme", "huge"};
 }
 
 // The index-th value of a SplitMix64 stream. Tensors of 10^7 elements make the standard engines too slow.

@@ -31,6 +31,8 @@ std::vector<Sample> choose_samples(const Request &request, Pass pass) {
         Pattern::Ties);
     add(up_to(19), Pattern::SparseSpecials);
     add(up_to(past_any_group), Pattern::DenseSpecials);
+    // Max has code of its own for data with no NaN.
+    if (view.op == Op::Max && pass != Pass::Backward) add(up_to(past_any_group), Pattern::DenseExtremes);
     add(up_to(3), Pattern::Huge);
     if (fitting > 0) add(view.outer <= fitting ? request : up_to(32), Pattern::Relu);
     if (view.op == Op::Max && pass == Pass::Backward) add(up_to(past_any_group), Pattern::Ties, true);

@@ -10,6 +10,9 @@
 /* The one symbol that a kernels.so exports: const struct pooltune_kernels *pooltune_kernels_entry(void). */
 #define POOLTUNE_KERNELS_ENTRY "pooltune_kernels_entry"
 
+/* Added to a function's name for its `without_nan`. */
+#define POOLTUNE_WITHOUT_NAN "_without_nan"
+
 /* These two mirror halide_dimension_t and halide_buffer_t, so that the runtime needs no Halide header. Kernels read
  * only `host` and `dim`. */
 struct pooltune_dimension {
@@ -71,6 +74,8 @@ struct pooltune_kernel {
     int32_t group;                      /* Calls start at multiples of this many items. */
     int32_t parts;                      /* The pieces of one item that separate threads may compute. */
     pooltune_kernel_function *function; /* Null if the general kernel is the choice for this problem. */
+    /* If not null, a faster twin. It gives the same bits, unless it raises the invalid-operation flag. */
+    pooltune_kernel_function *without_nan;
 };
 
 struct pooltune_kernels {

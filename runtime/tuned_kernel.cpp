@@ -1,6 +1,7 @@
 // Runs a kernel that was built for one signature. A unit is one part of one group of items.
 #include "problem/text.h"
 #include "runtime/kernel.h"
+#include "runtime/nan_watch.h"
 
 namespace pooltune::internal {
 namespace {
@@ -19,21 +20,28 @@ public:
     int64_t units() const override { return ceil_div(outer_, built_.group) * built_.parts; }
 
     void run(const Tensors &tensors, Range units, std::byte * /*scratch*/) const noexcept override {
+        if (built_.without_nan == nullptr) return run(built_.function, tensors, units);
+        run_watching_for_nan(
+            units, [&](Range some, bool exact) { run(exact ? built_.function : built_.without_nan, tensors, some); });
+    }
+
+    std::string describe() const override { return built_.schedule; }
+
+private:
+    void run(pooltune_kernel_function *function, const Tensors &tensors, Range units) const {
         const int64_t parts = built_.parts;
         while (units.size() > 0) {
             const int64_t group = units.begin / parts;
             const int64_t part = units.begin % parts;
             const int64_t groups = part == 0 ? std::clamp<int64_t>(units.size() / parts, 1, groups_per_call_) : 1;
             const int64_t part_end = std::min(parts, part + units.size());
-            call(tensors, {group * built_.group, std::min((group + groups) * built_.group, outer_)}, {part, part_end});
+            call(function, tensors, {group * built_.group, std::min((group + groups) * built_.group, outer_)},
+                 {part, part_end});
             units.begin += groups * (part_end - part);
         }
     }
 
-    std::string describe() const override { return built_.schedule; }
-
-private:
-    void call(const Tensors &tensors, Range items, Range parts) const {
+    void call(pooltune_kernel_function *function, const Tensors &tensors, Range items, Range parts) const {
         static constexpr pooltune_dimension flat{0, max_extent, 1, 0};
         const auto buffer = [&](const std::byte *tensor, int64_t item_bytes) {
             return pooltune_buffer{0, nullptr, tensor + items.begin * item_bytes, 0, 0, 1, &flat, nullptr};
@@ -42,8 +50,8 @@ private:
         const pooltune_buffer result = buffer(tensors.result, result_bytes_);
         const pooltune_buffer saved = buffer(tensors.saved, saved_bytes_);
         // Kernels are built with no checks, allocations or callbacks, so there is no status to look at.
-        built_.function(&source, &saved, static_cast<int32_t>(items.size()), static_cast<int32_t>(parts.begin),
-                        static_cast<int32_t>(parts.end), &result, &saved);
+        function(&source, &saved, static_cast<int32_t>(items.size()), static_cast<int32_t>(parts.begin),
+                 static_cast<int32_t>(parts.end), &result, &saved);
     }
 
     pooltune_kernel built_;

@@ -1,3 +1,4 @@
+// A schedule's time is that of its instructions and that of its memory traffic, which partly overlap.
 #include "schedules/estimate.h"
 
 #include <cmath>
@@ -5,8 +6,12 @@
 
 #include "schedules/gpu/schedules.h"
 #include "schedules/tiling.h"
+#include "schedules/weights.h"
 
 namespace pooltune::internal {
+#ifdef FIT
+Weights fit_weights;
+#endif
 namespace {
 
 double real(int64_t n) {
@@ -16,152 +21,231 @@ double real(int64_t n) {
 class Estimate {
 public:
     Estimate(const KernelSpec &spec, const Schedule &schedule)
-        : spec_(spec), s_(schedule), tiling_(spec, schedule), masks_(spec.target == Target::X86_64_V4) {}
+        : spec_(spec),
+          s_(schedule),
+          tiling_(spec, schedule),
+#ifdef FIT
+          w_(fit_weights),
+#endif
+          backward_(spec.pass == Pass::Backward),
+          gathers_(backward_ && spec.view.op == Op::Max),
+          words_(spec.pass == Pass::ForwardTraining || gathers_ ? 2 : 1),
+          registers_(std::max(s_.vector_width / native_lanes(spec.target), 1)) {
+    }
 
     double item() const {
         double tiles = 1;
         for (const Cut &cut : tiling_.cuts) tiles *= real(cut.count());
-        const double cost = tiles * tile() + real(spec_.view.item_inputs() + spec_.view.item_outputs()) * memory();
+        const double elements = real(spec_.view.item_inputs() + spec_.view.item_outputs());
+        const double cost = std::hypot(tiles * (tile() + prefetches()), elements * memory());
         const int64_t units = ceil_div(spec_.view.outer, std::max(s_.group, 1)) * tiling_.parts;
         const double idle = real(round_up(units, 2)) / real(units) * (1 + 0.1 / real(units));
         return cost * (spec_.view.outer * spec_.view.item_inputs() < 16384 ? 1 : idle);
     }
 
 private:
+    const Window &window(int axis) const {
+        return spec_.view.windows[axis];
+    }
+    bool is_packed(int axis) const {
+        return axis < tiling_.packed;
+    }
+    bool is_cut(int axis) const {
+        return !tiling_.cuts[axis].is_whole();
+    }
+    // In the machine's own vectors.
+    double vectors(const Box &box) const {
+        return real(ceil_div(tiling_.run(box), s_.vector_width) * tiling_.runs(box)) * registers_;
+    }
+    // Trips through a tile's unrolled code.
+    double loops() const {
+        return is_packed(0) ? 1 : real(ceil_div(tiling_.cuts[channel_axis].tile, s_.vector_width));
+    }
+
     double tile() const {
         switch (s_.algorithm) {
             case Algorithm::Scatter: return scatter();
             case Algorithm::Reduce: return reduce();
-            case Algorithm::Broadcast: return 6 + vectors(tiling_.result) * (2 + vectors(tiling_.result) / 500);
+            case Algorithm::Broadcast: return with_code(stores() + vectors(tiling_.result) * w_.test * (words_ - 1));
             default: return by_axes();
         }
     }
 
+    double prefetches() const {
+        if (s_.prefetch == 0) return 0;
+        const double lines =
+            real(tiling_.elements(tiling_.result)) *
+            (1 + real(spec_.view.item_sources(spec_.pass)) / real(spec_.view.item_results(spec_.pass)));
+        return lines / (is_packed(0) ? 16 : s_.vector_width) * w_.prefetch;
+    }
+
     // Per element. Hardware prefetchers follow a few long streams best.
     double memory() const {
-        const Cut &channels = tiling_.cuts[channel_axis];
-        const double jumps = channels.is_whole() ? 0 : 24 / real(channels.tile);
-        const bool is_large = spec_.view.outer * (spec_.view.item_inputs() + spec_.view.item_outputs()) > 900'000;
-        const int best_prefetch = !is_large || s_.algorithm == Algorithm::Reduce ? 0 : tiling_.packed > 0 ? 4096 : 1024;
-        const double late = s_.prefetch == best_prefetch   ? 1
-                            : s_.prefetch > 0              ? 1.03
-                            : spec_.pass == Pass::Backward ? 1.5
-                                                           : 1.1;
-        // Along channels, each cell of a tile is a stream of its own, and stores want their lines in order.
-        const double streams =
-            tiling_.packed == 0 && s_.algorithm == Algorithm::Separable && spec_.pass == Pass::Backward
-                ? real(tiling_.result[0].size()) / real(tiling_.cuts[0].phase)
-                : 1;
+        const View &view = spec_.view;
+        const bool is_large = view.outer * (view.item_inputs() + view.item_outputs()) > 500'000;
+        double cost = is_large ? w_.large : w_.small;
+        const bool jumps = is_packed(0) ? is_cut(0) && tiling_.runs(tiling_.result) > 1 : is_cut(channel_axis);
+        if (jumps) cost *= 1 + (is_large ? w_.jump_large : w_.jump_small) / real(tiling_.run(tiling_.result));
         // With scratch memory in between, loads and stores take turns instead of overlapping.
-        const double bursts =
-            is_large && (s_.algorithm == Algorithm::Staged || s_.algorithm == Algorithm::Scatter) ? 1.5 : 1;
+        if (is_large && (s_.algorithm == Algorithm::Staged || s_.algorithm == Algorithm::Scatter)) cost *= w_.burst;
         // Cores that share out a row's channels fetch each other's cache lines.
-        const double rivals = tiling_.split_axis == channel_axis && spec_.view.outer == 1 ? 1.8 : 1;
-        return (is_large ? 0.7 : 0.35) * (1 + jumps * (is_large ? 4 : 0.3)) * late * rivals * bursts *
-               (1 + std::min(streams - 1, 2.0) / 12);
+        if (tiling_.split_axis == channel_axis && tiling_.parts > 1 && view.outer == 1) cost *= w_.rival;
+        if (is_large && s_.prefetch == 0) cost *= backward_ ? w_.unfetched_backward : w_.unfetched;
+        if (s_.algorithm == Algorithm::Reduce) return cost * (1 + w_.stream * (is_packed(0) ? s_.group : s_.unroll));
+        if (s_.algorithm != Algorithm::Separable && s_.algorithm != Algorithm::Broadcast) return cost;
+
+        // Each run is a stream of its own, unless they are so short that the tile is nearly one piece.
+        const bool is_one_piece = is_packed(0) && !is_cut(0) && tiling_.run(tiling_.source) <= 64;
+        const double streams = is_one_piece ? 1 : real(tiling_.runs(tiling_.result) + tiling_.runs(tiling_.source));
+        double harm = w_.stream * streams;
+        // Cells a multiple of 1 KB apart share a few cache sets, so a line may be gone before its second vector.
+        const bool conflicts = !is_packed(0) && view.inner % 256 == 0 && tiling_.source[0].size() > 8;
+        if (conflicts && s_.vector_width < 16) harm += w_.conflict;
+        if (s_.prefetch > 0 && s_.prefetch * 2 <= view.inner * 4) harm *= w_.near_prefetch;
+        return cost * (1 + harm);
     }
 
-    double vectors(const Box &box) const {
-        return real(ceil_div(tiling_.run(box), s_.vector_width) * tiling_.runs(box));
-    }
-    double shuffle() const { return masks_ ? 1.5 : 3; }
-
-    double join(int64_t at_once) const {
-        if (spec_.pass == Pass::ForwardTraining) return masks_ ? 4 : 6;
-        if (spec_.view.op == Op::Avg) return 1;
-        if (spec_.pass == Pass::Backward) return masks_ ? 2 : 3;
-        return s_.compare == Compare::Keys ? (masks_ ? 1.5 : 1) : at_once > 2 ? 2 : 3;
+    double join() const {
+        return gathers_ ? w_.test : words_ == 2 ? w_.argmax : spec_.view.op == Op::Avg ? w_.add : w_.max;
     }
 
-    // Gathering makes all of its compares in one stage.
+    double stores() const {
+        const bool ragged = is_packed(0) && tiling_.cuts[tiling_.packed - 1].is_ragged();
+        const bool masked = ragged || tiling_.run(tiling_.result) < s_.vector_width;
+        const double saved = spec_.pass == Pass::ForwardTraining ? w_.pack : 0;
+        return vectors(tiling_.result) * ((masked ? w_.masked_store : w_.store) + saved);
+    }
+
+    // Gathering makes all of its tests in one stage. For each vector of columns.
     double column_cost() const {
-        const Windows &w = spec_.view.windows;
-        const double rows = real(w[1].kernel * w[2].kernel) / real(w[1].stride * w[2].stride);
-        if (tiling_.packed < 2) return rows * real(w[0].kernel) * join(2);
-        const double phases = real(w[1].stride);  // Lanes differ in phase, so each computes all.
-        return rows * phases * (real(w[0].kernel) * join(2) + (w[1].stride == 1 ? 2 : 2 * shuffle()));
+        const double rows = real(window(1).kernel * window(2).kernel) / real(window(1).stride * window(2).stride);
+        const double tests = copies_outputs(spec_, s_) ? real(window(0).stride) : real(window(0).kernel);
+        if (!is_packed(1)) return rows * tests * w_.test;
+        const double phases = real(window(1).stride);  // Lanes differ in phase, so each computes all.
+        return rows * phases * (tests * w_.test + 2 * (phases == 1 ? w_.load : w_.shuffle));
+    }
+
+    // What it takes to bring `taps` taps along the lanes together, for each vector of results.
+    double moves(int axis, double taps, bool from_tensor) const {
+        const Window &w = window(axis);
+        const double run = real(ceil_div(tiling_.run(tiling_.result), s_.vector_width));
+        const bool is_even = tiling_.run(tiling_.result) % s_.vector_width == 0 && spec_.view.inner == 1;
+        const double words = from_tensor || gathers_ ? 1 : words_;
+        if (copies_outputs(spec_, s_)) return 2 * w_.shift / real(window(1).stride);
+        if (from_tensor && axis == 0 && loads_by_phase(spec_, s_)) {
+            const double loads = real(round_up(w.kernel, w.stride));
+            return loads * w_.load + taps * w_.phase * real(w.stride) / 2 + (w.is_clipped() ? w_.masked_load / run : 0);
+        }
+        if (w.stride > 1) {
+            const double each = is_even && !is_packed(1) ? w_.shift * 0.7 : w_.shuffle * (is_packed(1) ? 1.5 : 1);
+            return each * words * (backward_ ? taps : taps * real(w.stride) / 2);
+        }
+        const double masks = !w.is_clipped() ? 0 : is_packed(axis + 1) ? 1 : 1 / run;
+        const double loaded = from_tensor ? std::min(taps, 3.0) : 1;
+        const double shift = is_even || run > 4 ? w_.shift : w_.shuffle;
+        return (from_tensor ? loaded * w_.load + masks * w_.masked_load * 2 : 0) +
+               (taps - loaded) * shift * words_ / (gathers_ ? 2 : 1);
     }
 
     // For each vector of `axis`'s results.
-    double axis_cost(int axis) const {
-        const Window &w = spec_.view.windows[axis];
-        const bool backward = spec_.pass == Pass::Backward;
-        const double taps = backward ? real(w.kernel) / real(w.stride) : real(w.kernel);
-        double joins = std::max(taps - 1, 0.0);
-        if (backward && spec_.view.op == Op::Max && axis > 0) return axis == 1 ? column_cost() : 0;
-        if (axis < tiling_.packed) {
-            if (uses_doubling(w) && !(backward && spec_.view.op == Op::Max)) joins = 1.9 * std::log(taps);
-            const double sources =
-                w.stride == 1 ? joins
-                              : (joins + 1) * (backward ? 1 : real(w.stride) / 2 + (tiling_.packed > 1 ? 0.5 : 0));
-            return joins * join(w.kernel) +
-                   sources * shuffle() * (spec_.pass == Pass::ForwardTraining && axis > 0 ? 2 : 1);
+    double axis_cost(int axis, bool from_tensor) const {
+        const Window &w = window(axis);
+        if (gathers_ && axis > 0) return axis == 1 ? column_cost() : 0;
+        double joins = std::max((backward_ ? real(w.kernel) / real(w.stride) : real(w.kernel)) - 1, 0.0);
+        const double each = gathers_ ? w_.add : join();
+        if (is_packed(axis)) {
+            if (uses_doubling(w) && !gathers_) joins = 1.9 * std::log(joins + 1);
+            return joins * each + moves(axis, joins + 1, from_tensor && !gathers_);
         }
-        const Cut &cut = tiling_.cuts[axis];
-        const bool peeled = s_.borders == Borders::Peeled && axis == first_cut();
-        const bool selects = w.is_clipped() && !cut.is_whole() && !peeled && (spec_.view.op == Op::Avg || backward);
-        const double border = selects ? 2 / real(cut.tile) : 0;
-        if (s_.sharing == Sharing::None) return joins * join(w.kernel) + border;
-        const double each = w.kernel == 3 ? 1.5 : 1 + 2 * real(w.stride);
-        return std::min(joins, each + (joins - each) / real(cut.tile)) * join(2) * 1.01 + border;
+        const double tile = real(tiling_.cuts[axis].tile);
+        const double border = moving_border(axis) && (spec_.view.op == Op::Avg || backward_) ? 2 / tile : 0;
+        if (s_.sharing == Sharing::None) return joins * each + border;
+        const double least = w.kernel == 3 ? 1.5 : 1 + 2 * real(w.stride);
+        return std::min(joins, least + (joins - least) / tile) * each * w_.blocks + border;
     }
 
-    int first_cut() const {
-        int axis = 0;
-        while (axis < max_rank && tiling_.cuts[axis].is_whole()) axis++;
-        return axis;
+    bool moving_border(int axis) const {
+        const bool is_first_cut =
+            std::none_of(tiling_.cuts.begin(), tiling_.cuts.begin() + axis, [](auto &cut) { return !cut.is_whole(); });
+        const Window &w = window(axis);
+        const bool has_border = backward_ ? w.kernel != w.stride : w.is_clipped();
+        return has_border && is_cut(axis) && !(s_.borders == Borders::Peeled && is_first_cut);
+    }
+
+    // Values that wait in registers for a later row or plane of the tile.
+    double live() const {
+        double values = gathers_ ? real(spec_.view.taps()) : 2;
+        double line = registers_ * words_;
+        for (int axis = tiling_.packed; axis < max_rank; axis++) {
+            const Window &w = window(axis);
+            const int64_t shared = backward_ ? ceil_div(w.kernel, w.stride) : w.kernel - w.stride + 1;
+            if (tiling_.result[axis].size() > 1) values += line * real(std::max<int64_t>(shared - 1, 0));
+            line *= real(tiling_.result[axis].size());
+        }
+        return values * (is_packed(0) && axis_order(spec_, s_).front() != 0
+                             ? 1 + real(tiling_.run(tiling_.source) / s_.vector_width) / 2
+                             : 1);
     }
 
     double by_axes() const {
         const bool staged = s_.algorithm == Algorithm::Staged;
-        const double loops = tiling_.packed > 0 ? 1 : real(ceil_div(tiling_.cuts[channel_axis].tile, s_.vector_width));
-        const double words = spec_.pass == Pass::Forward || spec_.view.op == Op::Avg ? 1 : 2;
+        const std::vector<int> order = axis_order(spec_, s_);
         Box box = tiling_.source;
         double read = 1;
         for (int axis = 0; axis < max_rank && !staged; axis++) read *= share_read(spec_, tiling_, axis);
-        double cost = read * vectors(box) * (s_.compare == Compare::Keys ? 4 : 1);
-        double live = 0;
-        for (const int axis : axis_order(spec_, s_)) {
+        double cost = stores();
+        if (!is_packed(order.front()) || gathers_) cost += read * vectors(box) * w_.load * (gathers_ ? 2.5 : 1);
+        if (is_packed(0) && moving_border(tiling_.packed - 1)) cost += read * vectors(box) * w_.moving_mask * words_;
+        for (const int axis : order) {
             box[axis] = tiling_.result[axis];
             if (!staged) read /= share_read(spec_, tiling_, axis);
-            cost += read * vectors(box) * (axis_cost(axis) + (staged ? 2 * words : 0));
-            live = std::max(live, read * vectors(box) / loops * words);
+            const double scratch = staged && axis != order.back() ? w_.scratch * words_ : 0;
+            cost += read * vectors(box) * (axis_cost(axis, axis == order.front()) + scratch);
+            if (staged)
+                cost += vectors(box) /
+                        real(is_packed(axis) ? tiling_.run(box) / s_.vector_width + 1 : box[axis].size()) * w_.loop;
         }
-        cost += vectors(box) * (words + (s_.compare == Compare::Keys ? 3 : 0));
-        if (staged) return cost * (tiling_.packed > 0 ? 1.35 : 1.15) + 20;
-        const double spills = std::max(live - (masks_ ? 26 : 12), 0.0) * 2 * loops;
-        double pointers = 1;  // Each clamp at run time makes addresses that are no constant apart.
+        if (gathers_ && order.size() == 1) cost += vectors(tiling_.source) * column_cost();
+        if (staged) return cost + w_.stage;
+
+        const double spare = live() - (spec_.target == Target::X86_64_V4 ? 28 : 12);
+        cost += std::max(spare, 0.0) / live() * vectors(tiling_.source) * read * words_ * w_.spill;
+        double pointers = words_;  // Each clamp at run time makes addresses that are no constant apart.
         for (int axis = tiling_.packed; axis < max_rank; axis++) {
-            const bool peeled = s_.borders == Borders::Peeled && axis == first_cut();
-            const Window &w = spec_.view.windows[axis];
-            const bool clamps = spec_.pass == Pass::Backward ? w.kernel != w.stride : w.is_clipped();
-            if (clamps && !peeled && !tiling_.cuts[axis].is_whole())
-                pointers *= std::min(real(tiling_.source[axis].size()), 3.0);
+            if (moving_border(axis)) pointers *= std::min(real(tiling_.source[axis].size()), 3.0);
         }
-        const double addresses = pointers * words * 2 + std::max(pointers * words - 10, 0.0) * loops;
-        const double code = cost / loops * (s_.borders == Borders::Peeled ? 1.5 : 1);
-        return (cost + spills + addresses + 8) * (1 + code / (tiling_.packed > 0 ? 5000 : 1200));
+        return with_code(cost + pointers * w_.clamp + std::max(pointers - 10, 0.0) * loops());
+    }
+
+    // Long code is slow to compile, and overflows the cache of decoded instructions.
+    double with_code(double cost) const {
+        const double code = cost / loops() * (s_.borders == Borders::Peeled ? 2 : 1);
+        return (cost + w_.tile + loops() * w_.loop) * (1 + code * w_.code);
     }
 
     double scatter() const {
-        const double waits = tiling_.packed == 0 ? 1 : s_.group == 0 ? 1.5 : 1 + 2 / real(s_.group);
-        return real(tiling_.elements(tiling_.source)) * 5 * waits + vectors(tiling_.source) * 14 +
-               vectors(tiling_.result) * 4;
+        const double ways = is_packed(0) ? (s_.group == 0 ? 4 : s_.group) : real(tiling_.run(tiling_.source));
+        const double adds = real(tiling_.elements(tiling_.source)) * w_.scatter * (1 + w_.scatter_wait / ways);
+        return adds + vectors(tiling_.source) * w_.target + vectors(tiling_.result) * w_.scratch + stores();
     }
 
     double reduce() const {
-        const double chains = std::min(vectors(tiling_.result) * std::max(s_.group, 1) * std::max(s_.unroll, 1), 12.0);
-        const double streams = s_.lanes == Lanes::Channels ? s_.unroll : s_.group;
-        const double accumulate = vectors(tiling_.result) > 16 ? 2.0 / std::max(s_.unroll, 1) : 0;
-        const double lines = vectors(tiling_.source) * (1 + join(s_.unroll) + accumulate + 6 / chains + streams / 50);
-        const double tree = tiling_.packed == 0 ? 0 : (2 * join(2) + 2 * shuffle()) * (1 + 4.0 / std::max(s_.group, 1));
-        return lines + tree * real(tiling_.packed == 0 ? 0 : spec_.view.inner) + 6;
+        const double group = std::max(s_.group, 1);
+        const double chains = std::min(vectors(tiling_.result) * group * std::max(s_.unroll, 1), 12.0);
+        const double totals = vectors(tiling_.result) * group * words_;
+        const double accumulate = totals > 14 ? w_.scratch * words_ / std::max(s_.unroll, 1) : 0;
+        const double lines = vectors(tiling_.source) * (w_.load + join() + accumulate + w_.chain / chains);
+        const double tree = (join() + w_.shift) * words_ * w_.tree * (1 + w_.tree_wait / group);
+        return lines + (is_packed(0) ? tree * real(spec_.view.inner) : 0) + w_.tile;
     }
 
     const KernelSpec &spec_;
     const Schedule &s_;
     Tiling tiling_;
-    bool masks_;
+    Weights w_;
+    bool backward_, gathers_;
+    double words_;      // Registers that a value takes with its position.
+    double registers_;  // That one of the schedule's vectors takes.
 };
 
 }  // namespace

@@ -54,6 +54,7 @@ constexpr std::array knobs{
     number<&Schedule::unroll, off>("unroll",
                                    "vectors in each step of global pooling, or a GPU thread's windows in staged"),
     choice<&Schedule::sharing>("sharing", "whether overlapping windows share partial results"),
+    choice<&Schedule::start>("start", "which axes are pooled first: across the lanes or along them"),
     choice<&Schedule::compare>("compare", "whether max compares floats or integer keys"),
     choice<&Schedule::borders>("borders", "whether border tiles get code of their own"),
     number<&Schedule::prefetch, off>("prefetch", "bytes to prefetch ahead of each load"),

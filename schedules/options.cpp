@@ -54,6 +54,7 @@ Values vector_widths(const KernelSpec &spec, Lanes lanes) {
     const int native = native_lanes(spec.target);
     const int64_t length = spec.view.inner * (lanes == Lanes::Channels ? 1 : spec.view.windows[0].length);
     Values widths{concat(native)};
+    if (lanes == Lanes::Channels && native < 16) widths.push_back(concat(2 * native));
     if (native > 8 || (native > 4 && length < 16)) widths.push_back(concat(native / 2));
     if (native > 8 && length < 16) widths.push_back(concat(native / 4));
     return widths;
@@ -70,7 +71,8 @@ std::vector<Option> options(const KernelSpec &spec, Algorithm algorithm, Lanes l
     if (lanes != Lanes::Channels && (algorithm == Algorithm::Reduce || algorithm == Algorithm::Scatter)) {
         all.push_back({"group", {"off", "2", "4", "8", "16"}});
     }
-    all.push_back({"prefetch", {"off", "1024", "4096"}});
+    all.push_back(
+        {"prefetch", lanes == Lanes::Channels ? Values{"off", "256", "1024"} : Values{"off", "1024", "4096"}});
     if (algorithm == Algorithm::Reduce) {
         all.push_back({"unroll", {"off", "3", "6", "12"}});
         return all;
@@ -79,7 +81,7 @@ std::vector<Option> options(const KernelSpec &spec, Algorithm algorithm, Lanes l
     constexpr std::array<std::string_view, max_rank> tiles{"tile_width", "tile_height", "tile_depth"};
     bool overlap = false;
     bool clipped = false;
-    int64_t widest = 0;
+
     for (int axis = 0; axis < pooled_rank(view); axis++) {
         const Window &w = view.windows[axis];
         if (axis > 0 || lanes != Lanes::Planes) all.push_back({tiles[axis], tile_sizes(spec, algorithm, lanes, axis)});
@@ -87,11 +89,11 @@ std::vector<Option> options(const KernelSpec &spec, Algorithm algorithm, Lanes l
         overlap =
             overlap || (pools_windows && axis >= static_cast<int>(lanes) && w.kernel > w.stride + 1 && w.dilation == 1);
         clipped = clipped || w.is_clipped() || (spec.pass == Pass::Backward && w.kernel != w.stride);
-        widest = std::max(widest, w.kernel / w.stride);
     }
     if (algorithm != Algorithm::Separable && algorithm != Algorithm::Staged) return all;
     if (overlap) all.push_back({"sharing", {"none", "blocks"}});
-    if (view.op == Op::Max && spec.pass == Pass::Forward && widest >= 3) all.push_back({"compare", {"floats", "keys"}});
+
+    if (can_start_across(spec, algorithm, lanes)) all.push_back({"start", {"across", "along"}});
     if (clipped && algorithm == Algorithm::Separable) all.push_back({"borders", {"shared", "peeled"}});
     return all;
 }

@@ -36,10 +36,8 @@ Verdict check_algorithm(const KernelSpec &spec, Algorithm algorithm) {
 }
 
 Verdict check_knobs(const KernelSpec &spec, const Schedule &s) {
-    const bool by_axes = s.algorithm == Algorithm::Separable || s.algorithm == Algorithm::Staged;
-    if (s.compare == Compare::Keys && !(by_axes && spec.view.op == Op::Max && spec.pass == Pass::Forward)) {
-        return "keys are for the forward pass of sliding max";
-    }
+    if (s.compare == Compare::Keys) return "keys are for GPUs";
+    if (s.start == Start::Along && !can_start_across(spec, s.algorithm, s.lanes)) return "the order of axes is fixed";
     if (s.group > 0 &&
         (s.lanes == Lanes::Channels || (s.algorithm != Algorithm::Scatter && s.algorithm != Algorithm::Reduce))) {
         return "groups are for scatter and reduce along rows or planes";
@@ -76,7 +74,8 @@ Verdict check_by_axes(const KernelSpec &spec, const Schedule &s, const Tiling &t
             free_taps *= taps;
         }
     }
-    const int64_t budget = max_unrolled_taps / (spec.pass == Pass::ForwardTraining ? 2 : 1);
+    const int64_t copies = (spec.pass == Pass::ForwardTraining ? 2 : 1) * (s.borders == Borders::Peeled ? 2 : 1);
+    const int64_t budget = max_unrolled_taps / copies;
     const int64_t run_vectors = std::max(vectors(tiling.source), vectors(tiling.result));
     if (s.algorithm == Algorithm::Staged) {
         if (pooled_rank(spec.view) <= tiling.packed) return "staged needs an axis outside the lanes";
@@ -102,7 +101,7 @@ Verdict check_by_axes(const KernelSpec &spec, const Schedule &s, const Tiling &t
 
 Verdict check_scatter(const KernelSpec &spec, const Schedule &s, const Tiling &tiling) {
     const int64_t run = tiling.run(tiling.source);
-    if (run > (tiling.packed == 0 ? 64 : 48 * s.vector_width)) return too_much_code;
+    if (run > (tiling.packed == 0 ? 64 : 64 * s.vector_width)) return too_much_code;
     const int64_t targets = tiling.packed == 0 ? run * tiling.source[0].size() : run + 2 * int64_t{s.vector_width};
     const int64_t bytes = (tiling.elements(tiling.result) + 32 + 2 * targets) * std::max(s.group, 1) * 4;
     if (spec.view.taps() > 1 << 20) return "the window is too large to scatter";

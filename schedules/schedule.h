@@ -40,7 +40,11 @@ constexpr std::array<std::string_view, 3> names(Lanes) {
 // How overlapping windows share work along an axis that lanes do not run along.
 enum class Sharing { None, Blocks };
 
-// How max forward compares.
+// Whether Separable starts with the axes that lanes run across, which leaves fewer rows to shuffle, or with those they
+// run along, whose taps can then be loaded instead of shuffled.
+enum class Start { Across, Along };
+
+// How max forward compares on a GPU.
 enum class Compare { Floats, Keys };
 
 // Whether the tiles at the ends of the innermost tiled axis get code of their own.
@@ -48,6 +52,9 @@ enum class Borders { Shared, Peeled };
 
 constexpr std::array<std::string_view, 2> names(Sharing) {
     return {"none", "blocks"};
+}
+constexpr std::array<std::string_view, 2> names(Start) {
+    return {"across", "along"};
 }
 constexpr std::array<std::string_view, 2> names(Compare) {
     return {"floats", "keys"};
@@ -85,6 +92,7 @@ struct Schedule {
     Compare compare = Compare::Floats;
     Borders borders = Borders::Shared;
     int prefetch = 0;
+    Start start = Start::Across;
     int block_threads = 0;
     int team = 0;
     Exchange exchange = Exchange::Shared;
@@ -97,6 +105,7 @@ struct Schedule {
 struct Launch {
     int group = 1;
     int parts = 1;
+    bool has_twin = false;  // Whether there is a `without_nan`.
 };
 
 Launch launch(const KernelSpec &spec, const Schedule &schedule);

@@ -102,6 +102,7 @@ auto fields(const Schedule &s) {
                       s.unroll,
                       s.prefetch,
                       s.tile_depth,
+                      static_cast<int>(s.start),
                       static_cast<int>(s.compare),
                       static_cast<int>(s.sharing),
                       static_cast<int>(s.borders),

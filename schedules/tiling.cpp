@@ -65,15 +65,35 @@ int pooled_rank(const View &view) {
         std::count_if(view.windows.begin(), view.windows.end(), [](auto &w) { return w != Window{}; }));
 }
 
-// Positions need the innermost axis first, to break ties in row-major order. Otherwise the shuffles go where there
-// are fewest rows to shuffle.
+// Positions need the innermost axis first, to break ties in row-major order.
+bool can_start_across(const KernelSpec &spec, Algorithm algorithm, Lanes lanes) {
+    if (algorithm != Algorithm::Separable || lanes == Lanes::Channels || pooled_rank(spec.view) < 2) return false;
+    if (spec.pass != Pass::Backward) return spec.pass == Pass::Forward;
+    return spec.view.op == Op::Avg && spec.view.windows[1].stride == 1;
+}
+
+bool loads_by_phase(const KernelSpec &spec, const Schedule &schedule) {
+    const Window &w = spec.view.windows[0];
+    const bool is_strided = w.stride > 1 && w.stride <= 8 && !uses_doubling(w);
+    return spec.pass != Pass::Backward && schedule.lanes == Lanes::Rows && spec.view.inner == 1 && is_strided;
+}
+
+bool copies_outputs(const KernelSpec &spec, const Schedule &schedule) {
+    const Window &w = spec.view.windows[0];
+    return schedule.lanes == Lanes::Rows && w.kernel <= w.stride && w.stride > 1 && w.dilation == 1;
+}
+
+int weave(const KernelSpec &spec, const Schedule &schedule) {
+    const int64_t stride = spec.view.windows[0].stride;
+    const bool suits = spec.target == Target::X86_64_V3 && schedule.vector_width == 8 && (stride == 2 || stride == 4);
+    return suits && loads_by_phase(spec, schedule) ? static_cast<int>(stride) : 1;
+}
+
 std::vector<int> axis_order(const KernelSpec &spec, const Schedule &schedule) {
     std::vector<int> order(pooled_rank(spec.view));
     std::iota(order.begin(), order.end(), 0);
-    const bool rows_multiply = spec.pass == Pass::Backward && spec.view.windows[1].stride > 1;
     const bool gathers = spec.pass == Pass::Backward && spec.view.op == Op::Max;
-    const bool shuffles = schedule.algorithm == Algorithm::Separable && schedule.lanes != Lanes::Channels;
-    if (gathers || (shuffles && spec.pass != Pass::ForwardTraining && !rows_multiply)) {
+    if (gathers || (schedule.start == Start::Across && can_start_across(spec, schedule.algorithm, schedule.lanes))) {
         std::reverse(order.begin(), order.end());
     }
     return order;
@@ -81,7 +101,9 @@ std::vector<int> axis_order(const KernelSpec &spec, const Schedule &schedule) {
 
 Launch launch(const KernelSpec &spec, const Schedule &schedule) {
     if (schedule.algorithm == Algorithm::General || is_gpu(spec.target)) return {};
-    return {.group = std::max(schedule.group, 1), .parts = static_cast<int>(Tiling(spec, schedule).parts)};
+    return {.group = std::max(schedule.group, 1),
+            .parts = static_cast<int>(Tiling(spec, schedule).parts),
+            .has_twin = spec.view.op == Op::Max && spec.pass != Pass::Backward};
 }
 
 }  // namespace pooltune::internal

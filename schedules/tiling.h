@@ -53,6 +53,15 @@ Range tile_source(const Window &w, int64_t tile, Pass pass);
 // The axes that pool anything.
 int pooled_rank(const View &view);
 
+bool can_start_across(const KernelSpec &spec, Algorithm algorithm, Lanes lanes);
+
+// Whether strided taps along rows can be picked out of a few loads for each vector of results.
+bool loads_by_phase(const KernelSpec &spec, const Schedule &schedule);
+// Whether max backward copies each output along the rows to the cells that it covers, before it tests positions.
+bool copies_outputs(const KernelSpec &spec, const Schedule &schedule);
+// See VectorRun::weave. It is for the vectors of results.
+int weave(const KernelSpec &spec, const Schedule &schedule);
+
 // The order in which Separable and Staged pool the axes.
 std::vector<int> axis_order(const KernelSpec &spec, const Schedule &schedule);
 

@@ -29,6 +29,8 @@ public:
         const bool overlap = window_.kernel > window_.stride && window_.dilation == 1 && outputs.size() > 1;
         if (!tile_.is_packed(axis_) && overlap && tile_.io().schedule.sharing == Sharing::Blocks)
             return by_blocks(outputs);
+        if (axis_ == 0 && input_.home == Field::Home::Tensor && loads_by_phase(tile_.io().spec, tile_.io().schedule))
+            return by_phases(outputs);
         const bool doubling = tile_.is_packed(axis_) && uses_doubling(window_);
         return spans(window_.kernel, outputs, window_.stride, -window_.pad_begin, doubling);
     }
@@ -38,12 +40,16 @@ private:
     // stands in for padding and reports its own position, which saves a select.
     Partial tap(const Field &field, const Box &box, const Expr &cell, const Expr &number) const {
         Partial value = tile_.read(field, box, place_along(axis_, cell));
+        // Halide would give the value and the position a load each, at addresses that LLVM cannot tell are the same.
+        if (has_position(reducer_) && field.home == Field::Home::Tensor && tile_.is_packed(axis_)) {
+            value.value = tile_.read(tile_.hold(tile_.define("tap", box, Halide::Tuple(value.value))), box);
+        }
         const auto border = tile_.border(field, axis_, cell);
         const bool reads_nearest = !tile_.is_packed(axis_) || field.home != Field::Home::Tensor;
         if (border && reads_nearest && is_idempotent(reducer_) && window_.dilation == 1) {
             return value.moved((number + border->nearest - cell) * constant(radix_));
         }
-        if (border) value.value = select(border->inside, value.value, identity(reducer_));
+        if (border) value.value = select(border->inside, value.value, tile_.io().nothing());
         return value.moved(number * constant(radix_));
     }
 
@@ -85,11 +91,28 @@ private:
         return tile_.define(stage_name(concat("span", taps), axis_), box, join(reducer_, joined).tuple());
     }
 
+    // Taps less than a stride apart come out of the same loads.
+    Field by_phases(Range outputs) {
+        const Box box = with_range(input_.box, axis_, outputs);
+        const int64_t stride = window_.stride;
+        const int64_t latest = std::max(window_.cell(0, window_.kernel - 1) - (stride - 1), window_.cell(0, 0));
+        std::map<int64_t, std::vector<Field>> loads;
+        std::vector<Partial> joined;
+        for (int64_t number = 0; number < window_.kernel; number++) {
+            const int64_t cell = window_.cell(0, number);
+            const int64_t shift = std::clamp(cell - floor_mod(cell, stride), window_.cell(0, 0), latest);
+            if (!loads.contains(shift)) loads[shift] = tile_.deinterleave(input_, static_cast<int>(stride), shift, box);
+            joined.push_back(Partial(tile_.read(loads[shift][cell - shift], box)).moved(constant(number * radix_)));
+        }
+        return tile_.define(stage_name("phases", axis_), box, join(reducer_, joined).tuple());
+    }
+
     // Van Herk's method: a window is the end of one block of cells joined to the start of the next, and neighbouring
     // windows share those. Positions are counted from cell 0 meanwhile, which narrow types survive by wrapping.
     Field by_blocks(Range outputs) {
         const Box box = with_range(input_.box, axis_, outputs);
-        Spans span(reducer_, window_, [&](int64_t cell) { return tap(input_, box, constant(cell), constant(cell)); });
+        const Field cells = tile_.for_taps(input_, axis_, window_.stride, box);
+        Spans span(reducer_, window_, [&](int64_t cell) { return tap(cells, box, constant(cell), constant(cell)); });
         std::vector<Expr> values, positions;
         for (int64_t output = 0; output < outputs.end; output++) {
             const int64_t start = window_.cell(output, 0);
@@ -97,13 +120,13 @@ private:
             const int64_t first = std::clamp(start, have.begin, have.end);
             const int64_t last = std::max(first, std::min(start + window_.kernel, have.end) - 1);
             const Partial result = start + window_.kernel <= have.begin
-                                       ? Partial(identity(reducer_))
+                                       ? tile_.io().enter(tile_.io().nothing())
                                        : span(first, last).moved(constant(-start * radix_));
             values.push_back(result.value);
             positions.push_back(result.position);
         }
         const Expr output = tile_.coordinate(box, axis_);
-        const Partial chosen(mux(output, values), reducer_ == Reducer::Argmax ? mux(output, positions) : Expr());
+        const Partial chosen(mux(output, values), has_position(reducer_) ? mux(output, positions) : Expr());
         return tile_.define(stage_name("blocks", axis_), box, chosen.tuple());
     }
 

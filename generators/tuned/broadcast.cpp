@@ -7,7 +7,7 @@ void broadcast_gradient(const KernelIo &io) {
     Tile tile(io);
     const View &view = io.spec.view;
     const Box &box = tile.tiling().result;
-    const Halide::Expr output = tile.args().back() * constant(view.inner) + tile.origin(channel_axis) + tile.channel();
+    const Halide::Expr output = tile.item() * constant(view.inner) + tile.origin(channel_axis) + tile.channel();
     Halide::Expr gradient = io.source(output);
     if (view.op == Op::Avg) {
         gradient *= static_cast<float>(1 / view.divisor_number);

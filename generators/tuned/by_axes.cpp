@@ -47,9 +47,10 @@ Field transpose_axis(Tile &tile, const Field &field, int axis) {
     return pool_axis(tile, field, axis, mirrored, 0);
 }
 
+// For the stage that ends with `axis`.
 Unrolled unrolled_for(const Tile &tile, int axis) {
     if (tile.io().schedule.algorithm == Algorithm::Separable)
-        return {.run = tile.is_packed(0), .axes = {true, true, true}};
+        return {.run = tile.is_packed(0), .axes = {true, true, true}, .run_outermost = !tile.is_packed(axis)};
     Unrolled line{.run = tile.is_packed(axis)};
     line.axes[axis] = true;
     return line;
@@ -63,11 +64,11 @@ void pool_by_axes(const KernelIo &io) {
     const bool backward = io.spec.pass == Pass::Backward;
     const Box &source = tile.tiling().source;
 
-    Partial loaded = io.enter(tile.load(io.source, identity(reducer_for(view.op, io.spec.pass))));
+    Partial loaded = io.enter(tile.load(io.source, io.nothing()));
     if (backward) loaded.value *= share(tile, source);
-    Field field = tile.define("loaded", source, loaded.tuple());
-    const bool is_plain = io.reducer() != Reducer::KeyMax && (!backward || view.divisor == Divisor::Number);
-    if (is_plain) field.home = Field::Home::Tensor;  // Cheap enough to load again for each tap.
+    const bool is_cheap = !backward || view.divisor == Divisor::Number;
+    Field field =
+        is_cheap ? tile.define_in_tensor("loaded", loaded.tuple()) : tile.define("loaded", source, loaded.tuple());
 
     const std::vector<int> order = axis_order(io.spec, io.schedule);
     for (const int axis : order) {
@@ -75,12 +76,12 @@ void pool_by_axes(const KernelIo &io) {
                          : pool_axis(tile, field, axis, tile.window(axis), radix(view, axis));
         const bool staged =
             io.schedule.algorithm == Algorithm::Staged && axis != order.back() && !tile.is_packed(axis + 1);
-        if (staged) tile.stage(field, unrolled_for(tile, axis));
+        if (staged) field = tile.stage(field, unrolled_for(tile, axis));
     }
 
     Partial result = tile.read(field, field.box);
     if (view.op == Op::Avg && !backward) result.value *= share(tile, field.box);
-    if (io.reducer() == Reducer::Argmax) result.position = max(result.position, first_real_position(tile, field.box));
+    if (has_position(io.reducer())) result.position = max(result.position, first_real_position(tile, field.box));
     tile.store(tile.define("pooled", field.box, io.leave(result)), unrolled_for(tile, order.back()));
 }
 

@@ -14,16 +14,16 @@ Expr add_if(const KernelIo &io, const Expr &sum, const Expr &won, const Expr &gr
     return io.spec.target == Target::X86_64_V4 ? select(won, sum + gradient, sum) : sum + select(won, gradient, 0.0f);
 }
 
-// For each tap along x, what a column of outputs sends to the cells at these phases of the strides along y and z.
-std::vector<Expr> column_sums(const Tile &tile, const Field &outputs, const Box &box, int64_t phase_y,
-                              int64_t phase_z) {
+// For each of `taps` along x, what a column of outputs sends to the cells at these phases of the strides along y and z.
+std::vector<Expr> column_sums(const Tile &tile, const Field &outputs, const Box &box, const std::vector<Expr> &taps,
+                              int64_t phase_y, int64_t phase_z) {
     const auto step = [&](int axis) {
         const Expr cell = tile.coordinate(box, axis);
         const int64_t stride = tile.window(axis).stride;
         return tile.is_packed(axis) ? lane_quotient(cell, stride) : cell / constant(stride);
     };
     const int64_t width = tile.window(0).kernel;
-    std::vector<Expr> sums(width);
+    std::vector<Expr> sums(taps.size());
     for (const Reader &z : readers(tile.window(2), phase_z)) {
         for (const Reader &y : readers(tile.window(1), phase_y)) {
             const Place place{Expr(), step(1) + constant(y.offset), step(2) + constant(z.offset)};
@@ -32,15 +32,31 @@ std::vector<Expr> column_sums(const Tile &tile, const Field &outputs, const Box 
             for (const int axis : {1, 2}) {
                 if (const auto border = tile.border(outputs, axis, place[axis])) inside = inside && border->inside;
             }
-            for (int64_t tap = 0; tap < width; tap++) {
-                const Expr position = constant((z.tap * tile.window(1).kernel + y.tap) * width + tap);
-                const Expr wanted = Halide::cast(output.position.type(), select(inside, position, no_position));
+            for (size_t tap = 0; tap < taps.size(); tap++) {
+                const Expr position = constant((z.tap * tile.window(1).kernel + y.tap) * width) + taps[tap];
+                const Expr wanted = Halide::cast(output.position.type(),
+                                                 select(inside, position, no_position) + tile.io().hidden_zero());
                 sums[tap] = add_if(tile.io(), sums[tap], output.position == wanted, output.value);
             }
         }
     }
-    if (!sums[0].defined()) sums.assign(width, 0.0f);
+    if (!sums[0].defined()) sums.assign(taps.size(), 0.0f);
     return sums;
+}
+
+// Where windows do not overlap along x, each cell can take a copy of its one output, and then has one tap to test.
+Field copy_to_cells(Tile &tile, const Field &outputs, Expr &tap) {
+    const Window &w = tile.window(0);
+    const Box box{tile.tiling().result[0], outputs.box[1], outputs.box[2]};
+    const Expr reach = tile.coordinate(box, 0) + constant(w.pad_begin);
+    const Expr output = lane_quotient(reach, w.stride);
+    const Field held = tile.for_taps(outputs, 0, w.stride, box);
+    Partial copy = tile.read(held, box, place_along(0, output));
+    tap = lane_remainder(reach, w.stride);
+    Expr is_read = tap < constant(w.kernel);
+    if (const auto border = tile.border(held, 0, output)) is_read = is_read && border->inside;
+    copy.value = select(is_read, copy.value, 0.0f);
+    return tile.hold(tile.define("copies", box, copy.tuple()));
 }
 
 }  // namespace
@@ -50,16 +66,20 @@ void gather_winners(const KernelIo &io) {
     Tile tile(io);
     const Tiling &tiling = tile.tiling();
     const Expr position = Halide::cast(io.position_type(), tile.load(io.saved, 0));
-    Field outputs = tile.define("outputs", tiling.source, {tile.load(io.source, 0.0f), position});
-    outputs.home = Field::Home::Tensor;
+    Field outputs = tile.define_in_tensor("outputs", {tile.load(io.source, 0.0f), position});
 
-    const Box box{tiling.source[0], tiling.result[1], tiling.result[2]};
+    std::vector<Expr> taps;
+    const bool copies = copies_outputs(io.spec, io.schedule);
+    if (copies) outputs = copy_to_cells(tile, outputs, taps.emplace_back());
+    for (int64_t tap = 0; tap < tile.window(0).kernel && !copies; tap++) taps.push_back(constant(tap));
+
+    const Box box{outputs.box[0], tiling.result[1], tiling.result[2]};
     const int64_t stride_y = tile.window(1).stride;
     outputs = tile.for_taps(outputs, 1, stride_y, box);
-    std::vector<std::vector<Expr>> by_phase(tile.window(0).kernel);
+    std::vector<std::vector<Expr>> by_phase(taps.size());
     for (int64_t phase_z = 0; phase_z < tile.window(2).stride; phase_z++) {
         for (int64_t phase_y = 0; phase_y < stride_y; phase_y++) {
-            const std::vector<Expr> sums = column_sums(tile, outputs, box, phase_y, phase_z);
+            const std::vector<Expr> sums = column_sums(tile, outputs, box, taps, phase_y, phase_z);
             for (size_t tap = 0; tap < sums.size(); tap++) by_phase[tap].push_back(sums[tap]);
         }
     }
@@ -70,8 +90,8 @@ void gather_winners(const KernelIo &io) {
     columns.reserve(by_phase.size());
     for (const std::vector<Expr> &sums : by_phase) columns.push_back(mux(phase, sums));
 
-    const Field gradient = spread_axis(tile, tile.define("columns", box, Halide::Tuple(columns)), 0);
-    tile.store(gradient, {.run = tile.is_packed(0), .axes = {true, true, true}});
+    const Field sums = tile.define("columns", box, Halide::Tuple(columns));
+    tile.store(copies ? sums : spread_axis(tile, sums, 0), {.run = tile.is_packed(0), .axes = {true, true, true}});
 }
 
 }  // namespace pooltune::internal

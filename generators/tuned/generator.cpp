@@ -3,6 +3,8 @@
 #include "generators/gpu/forms.h"
 #include "generators/target.h"
 #include "generators/tuned/kernel_io.h"
+#include "generators/tuned/promote.h"
+#include "problem/kernel_abi.h"
 
 namespace pooltune::internal {
 namespace {
@@ -64,20 +66,32 @@ std::unique_ptr<Pool> make_pool(const KernelSpec &spec, const Schedule &schedule
 
 }  // namespace
 
+Halide::Expr KernelIo::nothing() const {
+    const Halide::Expr value = identity(reducer_for(spec.view.op, spec.pass));
+    return is_twin ? Halide::reinterpret<float>(Halide::reinterpret<int32_t>(value) + hidden_zero()) : value;
+}
+
 Partial KernelIo::enter(const Halide::Expr &value) const {
-    if (reducer() == Reducer::Argmax) return {value, Halide::cast(position_type(), 0)};
+    if (has_position(reducer())) return {value, Halide::cast(position_type(), 0)};
     return reducer() == Reducer::KeyMax ? to_key(value) : value;
 }
 
 Halide::Tuple KernelIo::leave(const Partial &partial) const {
-    if (reducer() == Reducer::Argmax) return {partial.value, Halide::cast(saved_type(), partial.position)};
+    if (has_position(reducer())) {
+        // After a plain cast, LLVM narrows every select that made the position, and packs each one's mask to match.
+        const bool packs = spec.target < Target::X86_64_V4 && saved_type().bits() == 8;
+        const Halide::Expr narrow =
+            packs ? Halide::saturating_cast<uint8_t>(Halide::saturating_cast<int16_t>(partial.position))
+                  : Halide::cast(saved_type(), partial.position);
+        return {partial.value, narrow};
+    }
     return Halide::Tuple(reducer() == Reducer::KeyMax ? from_key(partial.value) : partial.value);
 }
 
 // Halide's own prefetch is non-temporal on x86. That keeps lines out of the L2 cache, and made kernels 2 to 3 times
 // slower than no prefetch at all. So this calls LLVM's, which every Halide module already declares.
 Halide::Expr KernelIo::prefetching(const Halide::Expr &value, const Halide::OutputImageParam &tensor,
-                                   const Halide::Expr &index) const {
+                                   const Halide::Expr &index, const Halide::Expr &when) const {
     using Halide::Expr;
     using Halide::Internal::Call;
     if (schedule.prefetch == 0) return value;
@@ -91,12 +105,21 @@ Halide::Expr KernelIo::prefetching(const Halide::Expr &value, const Halide::Outp
     const Expr hint = Call::make(
         Halide::Int(32), "llvm.prefetch.p0",
         {Halide::reinterpret(Halide::Handle(), address), for_reading, into_all_levels, as_data}, Call::Extern);
-    return then(then(hint, 0), value);  // The hint has no value that could be spread over a vector's lanes.
+    const Expr done = then(hint, 0);  // The hint has no value that could be spread over a vector's lanes.
+    return then(Call::make(done.type(), Call::if_then_else, {when, done, 0}, Call::Intrinsic), value);
 }
 
 Halide::Module generate_kernel(const KernelSpec &spec, const Schedule &schedule, const std::string &symbol) {
     Halide::Module module = make_pool(spec, schedule)->build_module(symbol);
-    for (auto &function : module.functions()) function.linkage = Halide::LinkageType::External;  // No metadata.
+    if (launch(spec, schedule).has_twin) {
+        const auto twin = make_pool(spec, schedule);
+        twin->io.is_twin = true;
+        module.append(twin->build_module(symbol + POOLTUNE_WITHOUT_NAN).functions().front());
+    }
+    for (auto &function : module.functions()) {
+        function.linkage = Halide::LinkageType::External;  // No metadata.
+        function.body = promote_held(function.body);
+    }
     return module;
 }
 

@@ -22,11 +22,18 @@ struct KernelIo {
     Halide::ImageParam source, saved;
     Halide::Expr items, part_begin, part_end;
     Halide::Func result;
+    bool is_twin = false;  // Whether this is the kernel's `without_nan`.
 
     Reducer reducer() const {
         if (schedule.compare == Compare::Keys) return Reducer::KeyMax;
-        return (is_gpu(spec.target) ? gpu_reducer_for : reducer_for)(spec.view.op, spec.pass);
+        if (is_gpu(spec.target)) return gpu_reducer_for(spec.view.op, spec.pass);
+        const Reducer exact = reducer_for(spec.view.op, spec.pass);
+        return is_twin ? without_nan(exact) : exact;
     }
+    // Zero, though no compiler can tell.
+    Halide::Expr hidden_zero() const { return source.dim(0).extent() - constant(max_extent); }
+    // The source value that changes no result.
+    Halide::Expr nothing() const;
     Halide::Type saved_type() const { return Halide::UInt(8 * position_bytes(spec.view.taps())); }
     // Positions in flight. Narrow lanes pay only with mask registers, and only if they need no shuffles.
     Halide::Type position_type() const {
@@ -42,7 +49,8 @@ struct KernelIo {
     // `value`, and as a side effect the schedule's prefetch ahead of `index`. Halide never merges side effects, so
     // the result should be used only once.
     Halide::Expr prefetching(const Halide::Expr &value, const Halide::OutputImageParam &tensor,
-                             const Halide::Expr &index) const;
+                             const Halide::Expr &index,
+                             const Halide::Expr &when = Halide::Internal::const_true()) const;
 };
 
 // Each defines and schedules an update of io.result.

@@ -87,7 +87,7 @@ private:
 
         Func total(concat("total", depth));
         const std::vector<Halide::Var> args{lane_, vector_, member_, block_, groups_, from};
-        Partial nothing = io_.enter(identity(reducer_for(io_.spec.view.op, io_.spec.pass)));
+        Partial nothing = io_.enter(io_.nothing());
         total(args) = nothing.tuple();
         const Partial next =
             nested ? steps(step, per_turn, limit, {total, turn.x}, depth + 1)

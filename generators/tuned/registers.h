@@ -4,7 +4,7 @@
 
 #include <Halide.h>
 
-#include <functional>
+#include <array>
 
 namespace pooltune::internal {
 
@@ -12,9 +12,17 @@ namespace pooltune::internal {
 struct VectorRun {
     int64_t length;
     int lanes;
+    // Eight lanes taken at this stride from consecutive vectors come cheapest in an order of their own, in which no
+    // value changes its 128-bit half. The run's vectors then keep that order. 1, 2 or 4.
+    int weave = 1;
 
     int vectors() const { return static_cast<int>((length + lanes - 1) / lanes); }
     Halide::Expr first_of(const Halide::Expr &vector) const;
+    // Which of its vector's values a lane holds, and the reverse.
+    Halide::Expr value_in(const Halide::Expr &lane) const;
+    Halide::Expr lane_of(const Halide::Expr &value) const;
+    // The lane and the vector that hold a place in the run, or the nearest place.
+    std::array<Halide::Expr, 2> slot_of(const Halide::Expr &place) const;
 };
 
 // index / divisor and index % divisor, for a non-negative index that varies along the lanes.
@@ -26,10 +34,7 @@ struct Registers {
     Halide::Func values;   // The same values under the original indices.
 };
 
-// Adds side effects to the computing of one vector.
-using Touch = std::function<Halide::Tuple(const Halide::FuncRef &values, const Halide::Expr &vector)>;
-
 // Holds `values`, whose first dimension runs over [0, run.length).
-Registers hold_in_registers(const Halide::Func &values, const VectorRun &run, const Touch &touch = {});
+Registers hold_in_registers(const Halide::Func &values, const VectorRun &run);
 
 }  // namespace pooltune::internal

@@ -12,29 +12,33 @@ using Halide::Expr;
 constexpr int segments = 8;
 
 // Where in the tile each output's gradient goes. `spare`, just past the tile, takes whatever belongs elsewhere.
+// Tiles and windows are small enough for 16 bits, which halves the work; a cell before the tile wraps to far past it.
 Expr target(const Tile &tile, const Expr &spare) {
     const Tiling &tiling = tile.tiling();
     const KernelIo &io = tile.io();
     const Field outputs{{}, tiling.source};
-    const Halide::Type narrow = Halide::UInt(std::max(16, io.saved_type().bits()));  // Divides faster than int.
-    Expr rest = Halide::cast(narrow, tile.load(io.saved, 0));
-    Expr index = tile.channel();
-    Expr is_ours = Halide::cast<bool>(1);
+    const Halide::Type type = Halide::UInt(std::max(16, io.saved_type().bits()));
+    const auto narrow = [&](const Expr &value) { return Halide::cast(type, value); };
+    Expr rest = narrow(tile.load(io.saved, 0));
+    Expr first_tap = tile.channel();
+    Expr offset = narrow(0);
+    Expr is_ours = tile.place_in_run() < constant(tiling.run(tiling.source));
     for (int axis = 0; axis < pooled_rank(io.spec.view); axis++) {
         const Window &w = tile.window(axis);
         const bool is_last = axis + 1 == pooled_rank(io.spec.view);
-        const Expr higher = is_last ? Halide::cast(narrow, 0) : rest / Halide::cast(narrow, constant(w.kernel));
-        const Expr tap = Halide::cast<int>(rest - higher * Halide::cast(narrow, constant(w.kernel)));
+        const Expr higher = is_last ? narrow(0) : rest / narrow(constant(w.kernel));
+        const Expr along = (rest - higher * narrow(constant(w.kernel))) * narrow(constant(w.dilation));
         rest = higher;
         const Expr output = tile.coordinate(tiling.source, axis);
-        const Expr cell = output * constant(w.stride) - constant(w.pad_begin) + tap * constant(w.dilation);
-        index += cell * constant(tiling.pitch(tiling.result, axis));
+        const Expr start = output * constant(w.stride) - constant(w.pad_begin);
+        const Expr pitch = constant(tiling.pitch(tiling.result, axis));
+        first_tap += start * pitch;
+        offset += along * narrow(pitch);
         if (tiling.cuts[axis].is_whole()) continue;
-        is_ours = is_ours && Halide::cast<uint32_t>(cell) < Halide::cast<uint32_t>(constant(tiling.result[axis].end));
+        is_ours = is_ours && narrow(start) + along < narrow(constant(tiling.result[axis].end));
         if (const auto border = tile.border(outputs, axis, output)) is_ours = is_ours && border->inside;
     }
-    const Expr safe = Halide::cast<int>(min(Halide::cast<uint32_t>(index), Halide::cast<uint32_t>(spare)));
-    return select(is_ours, safe, spare);
+    return select(is_ours, min(narrow(first_tap) + offset, narrow(spare)), narrow(spare));
 }
 
 }  // namespace
@@ -49,12 +53,11 @@ void scatter_winners(const KernelIo &io) {
     const int64_t steps = ceil_div(run, ways);
     const Expr spare = constant(tiling.elements(tiling.result));
     const int free_axes = pooled_rank(io.spec.view) - tiling.packed;
-    const Halide::Var &in_run = tile.args().front();
-    const Halide::Var &item = tile.args().back();
+    const Halide::Var &in_run = tile.place_in_run();
+    const Halide::Var &item = tile.item();
 
-    const Expr to =
-        run == steps * ways ? target(tile, spare) : select(in_run < constant(run), target(tile, spare), spare);
-    Halide::Func sent = tile.define("sent", tiling.source, {tile.load(io.source, 0.0f), to}).func;
+    const Halide::Func sent = tile.define_in_tensor("sent", Halide::Tuple(tile.load(io.source, 0.0f))).func;
+    const Halide::Func targets = tile.define_in_tensor("targets", Halide::Tuple(target(tile, spare))).func;
 
     Halide::Region visits{{0, ways}, {0, constant(steps)}};
     for (int axis = tiling.packed; axis < max_rank; axis++) {
@@ -68,17 +71,17 @@ void scatter_winners(const KernelIo &io) {
     };
     std::vector<Expr> visited{r[0] * constant(steps) + r[1]};
     for (int i = 0; i < free_axes; i++) visited.emplace_back(r[2 + i]);
-    const Halide::FuncRef output = sent(in_tile(visited));
+    const Expr to = Halide::cast<int>(targets(in_tile(visited)));
     Halide::Func sums("sums");
     sums(in_tile({cell})) = 0.0f;
-    sums(in_tile({unsafe_promise_clamped(output[1], 0, spare)})) += output[0];
+    sums(in_tile({unsafe_promise_clamped(to, 0, spare)})) += sent(in_tile(visited));
 
     Expr index = in_run;
     for (int axis = tiling.packed; axis < max_rank; axis++) {
         index += tile.coordinate(tiling.result, axis) * constant(tiling.pitch(tiling.result, axis));
     }
     tile.store(tile.define("gradient", tiling.result, Halide::Tuple(Expr(sums(in_tile({index}))))),
-               {.run = !tile.is_packed(0)});
+               {.run = tile.vectors(tiling.result).vectors() <= 64});
 
     // An odd number of cache lines between items keeps their cells out of each other's cache sets.
     const int64_t padded = (ceil_div(tiling.elements(tiling.result) + 1, 16) | 1) * 16;
@@ -92,10 +95,12 @@ void scatter_winners(const KernelIo &io) {
     if (!tile.is_packed(0)) adds.unroll(r[1]);
 
     // For channels, a row of targets at a time: adds that directly follow a vector store would stall on it.
-    sent.compute_at(sums, r[tile.is_packed(0) ? 2 : 3]).store_in(Halide::MemoryType::Register);
-    const int64_t covered = tile.is_packed(0) ? round_up(steps * ways, lanes) : run;
-    sent.bound(in_run, 0, constant(covered)).split(in_run, in_run, lane, lanes, Halide::TailStrategy::ShiftInwards);
-    sent.vectorize(lane).unroll(in_run);
+    const int64_t covered = std::max<int64_t>(steps * ways, lanes);
+    for (auto [func, width] : {std::pair(sent, lanes), {targets, covered >= 2 * int64_t{lanes} ? 2 * lanes : lanes}}) {
+        func.compute_at(sums, r[tile.is_packed(0) ? 2 : 3]).store_in(Halide::MemoryType::Register);
+        func.bound(in_run, 0, constant(covered)).split(in_run, in_run, lane, width, Halide::TailStrategy::ShiftInwards);
+        func.vectorize(lane).unroll(in_run);
+    }
 }
 
 }  // namespace pooltune::internal

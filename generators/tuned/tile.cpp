@@ -1,11 +1,21 @@
 // Coordinates, reads and borders. The loops are in tile_loops.cpp, and prefetches in tile_prefetch.cpp.
 #include "generators/tuned/tile.h"
 
+#include "generators/tuned/promote.h"
+
 namespace pooltune::internal {
 
 using Halide::Expr;
 
-Tile::Tile(const KernelIo &io) : io_(io), tiling_(io.spec, io.schedule), args_{run_} {
+namespace {
+
+Halide::Tuple as_tuple(const Halide::FuncRef &values) {
+    return values.size() == 1 ? Halide::Tuple(Expr(values)) : Halide::Tuple(values);
+}
+
+}  // namespace
+
+Tile::Tile(const KernelIo &io) : io_(io), tiling_(io.spec, io.schedule) {
     for (int axis = tiling_.packed; axis < pooled_rank(io.spec.view); axis++) {
         free_axes_.push_back(axis);
         args_.push_back(cell_[axis]);
@@ -52,16 +62,38 @@ Expr Tile::usually(int axis, const Expr &value) const {
 }
 
 Field Tile::define(const std::string &name, const Box &box, const Halide::Tuple &values) const {
+    const VectorRun run = vectors(box);
+    const Expr place = run.first_of(vector_) + run.value_in(lane_);
+    std::vector<Expr> in_lanes;
+    for (const Expr &value : values.as_vector()) {
+        in_lanes.push_back(Halide::Internal::graph_substitute(run_.name(), place, value));
+    }
     Field field{Halide::Func(name), box};
-    field.func(args_) = values;
+    field.func(with_rest({lane_, vector_})) = Halide::Tuple(in_lanes);
     return field;
+}
+
+Field Tile::define_in_tensor(const std::string &name, const Halide::Tuple &values) const {
+    Field field{Halide::Func(name), tiling_.source, Field::Home::Tensor};
+    field.func(with_rest({run_})) = values;
+    return field;
+}
+
+std::vector<Expr> Tile::with_rest(std::vector<Expr> first) const {
+    first.insert(first.end(), args_.begin(), args_.end());
+    return first;
+}
+
+VectorRun Tile::vectors(const Box &box) const {
+    const bool pooled = box[0] == tiling_.result[0];
+    return {tiling_.run(box), io_.schedule.vector_width, pooled ? weave(io_.spec, io_.schedule) : 1};
 }
 
 Halide::FuncRef Tile::read(const Field &field, const Box &box, const Place &place) const {
     const auto in_box = [&](int axis, const Expr &cell) {
         return clamp(cell, constant(field.box[axis].begin), constant(field.box[axis].end - 1));
     };
-    std::vector<Expr> at(args_.begin(), args_.end());
+    std::vector<Expr> at = with_rest({run_});
     const bool moves_in_run =
         std::any_of(place.begin(), place.begin() + tiling_.packed, [](auto &e) { return e.defined(); });
     if (moves_in_run && field.home != Field::Home::Tensor) at[0] = channel();
@@ -79,6 +111,10 @@ Halide::FuncRef Tile::read(const Field &field, const Box &box, const Place &plac
         const int axis = free_axes_[i];
         if (place[axis].defined()) at[1 + i] = tiling_.cuts[axis].is_whole() ? in_box(axis, place[axis]) : place[axis];
     }
+    if (field.home == Field::Home::Tensor) return field.func(at);
+    const auto slot = moves_in_run ? vectors(field.box).slot_of(at[0]) : std::array<Expr, 2>{lane_, vector_};
+    at[0] = slot[1];
+    at.insert(at.begin(), slot[0]);
     return field.func(at);
 }
 
@@ -136,11 +172,39 @@ std::optional<Tile::Border> Tile::border(const Field &field, int axis, const Exp
     return Border{usually(axis, at >= first && at <= last), clamp(usually(axis, at), first, last) - offset};
 }
 
+Field Tile::hold(const Field &field) {
+    Field held = define(held_name(field.func.name()), field.box, as_tuple(read(field, field.box)));
+    held.home = Field::Home::Registers;
+    hold(held.func);
+    return held;
+}
+
 Field Tile::for_taps(const Field &field, int axis, int64_t stride, const Box &box) {
-    if (!is_packed(axis) || field.home == Field::Home::Registers) return field;
+    if (field.home == Field::Home::Registers || field.home == Field::Home::Scratch) return field;
+    if (!is_packed(axis)) {  // A held field is unrolled over any cells that no tap reads, too.
+        const auto has_holes = [&](int free) {
+            return window(free).dilation > 1 || window(free).stride > window(free).kernel;
+        };
+        return std::ranges::any_of(free_axes_, has_holes) ? field : hold(field);
+    }
     const bool lanes_move_alike = stride == 1 && (!is_packed(axis + 1) || box[axis].size() == field.box[axis].size());
-    if (field.home == Field::Home::Tensor && lanes_move_alike) return field;
-    return {hold(field).values, field.box, Field::Home::Registers};
+    return field.home == Field::Home::Tensor && lanes_move_alike ? field : hold(field);
+}
+
+std::vector<Field> Tile::deinterleave(const Field &field, int stride, int64_t shift, const Box &box) {
+    const VectorRun run = vectors(box);
+    const Halide::Var part("part");
+    const Expr first = run.first_of(vector_) * stride + constant(shift - field.box[0].begin);
+    Halide::Func cells(held_name("cells"));
+    cells(with_rest({lane_, part, vector_})) = field.func(with_rest({first + part * run.lanes + lane_}));
+    hold(cells.bound(part, 0, stride).unroll(part));
+    std::vector<Field> phases;
+    for (int phase = 0; phase < stride; phase++) {
+        const auto [lane, in_part] =
+            VectorRun{int64_t{run.lanes} * stride, run.lanes}.slot_of(run.value_in(lane_) * stride + phase);
+        phases.push_back(define("phase", box, as_tuple(cells(with_rest({lane, in_part, vector_})))));
+    }
+    return phases;
 }
 
 }  // namespace pooltune::internal

@@ -10,11 +10,12 @@
 
 namespace pooltune::internal {
 
-// One stage's values over `box`. The Func is indexed by place in the run, then by the other axes, then by tile.
+// One stage's values over `box`. The Func is indexed by lane and vector of the run, then by the other axes, then by
+// tile. A field at home in a tensor can be read anywhere, so it has the place in the run instead of those two.
 struct Field {
     Halide::Func func;
     Box box;
-    enum class Home { Tensor, Nowhere, Registers } home = Home::Nowhere;
+    enum class Home { Tensor, Nowhere, Registers, Scratch } home = Home::Nowhere;
 };
 
 // A place along some axes. Along the others, it is the point being defined.
@@ -31,6 +32,7 @@ inline Place place_along(int axis, const Halide::Expr &cell) {
 struct Unrolled {
     bool run = false;
     std::array<bool, max_rank> axes{};
+    bool run_outermost = false;  // For when neighbouring rows share more work than neighbouring vectors do.
 };
 
 class Tile {
@@ -50,6 +52,8 @@ public:
     Halide::Expr source_origin(int axis) const;
 
     Field define(const std::string &name, const Box &box, const Halide::Tuple &values) const;
+    // For values of the source box that are cheap enough to load again for each use.
+    Field define_in_tensor(const std::string &name, const Halide::Tuple &values) const;
     // `field` at `place`, as seen from the point being defined in a field over `box`.
     Halide::FuncRef read(const Field &field, const Box &box, const Place &place = {}) const;
 
@@ -64,20 +68,28 @@ public:
     // Marks the usual case of a test on `axis`, so that peeled borders take the test out of the other tiles.
     Halide::Expr usually(int axis, const Halide::Expr &value) const;
 
+    // The same values, computed once however often they are read.
+    Field hold(const Field &field);
     // `field`, ready to be read along `axis` at `stride` by a field over `box`.
     Field for_taps(const Field &field, int axis, int64_t stride, const Box &box);
+    // For each phase of the stride, a field over `box` with the cell `output * stride + shift + phase` of a tensor's
+    // rows. Each vector loads its own cells, so its shuffles are the same few wherever it starts.
+    std::vector<Field> deinterleave(const Field &field, int stride, int64_t shift, const Box &box);
     // Computes `field` once per tile, into scratch memory.
-    void stage(const Field &field, const Unrolled &unrolled);
+    Field stage(Field field, const Unrolled &unrolled);
     // Writes `field` to the kernel's result. This comes last.
     void store(const Field &field, const Unrolled &unrolled);
 
-    const std::vector<Halide::Var> &args() const { return args_; }
-    std::vector<Halide::Var> tile_args() const { return {args_.begin() + 1 + std::ssize(free_axes_), args_.end()}; }
+    const Halide::Var &place_in_run() const { return run_; }
+    const Halide::Var &item() const { return item_; }
+    std::vector<Halide::Var> tile_args() const { return {args_.begin() + std::ssize(free_axes_), args_.end()}; }
     const Halide::LoopLevel &each_tile() const { return each_tile_; }
-    VectorRun vectors(const Box &box) const { return {tiling_.run(box), io_.schedule.vector_width}; }
+    VectorRun vectors(const Box &box) const;
 
 private:
-    Registers hold(const Field &field, const Touch &touch = {});
+    // `first`, and then the point being defined outside the run.
+    std::vector<Halide::Expr> with_rest(std::vector<Halide::Expr> first) const;
+    void hold(Halide::Func func);
     void compute_held_at(const Halide::LoopLevel &level);
     Halide::Expr tensor_index(const Halide::Expr &in_run, const Place &cells, const Halide::Expr &item,
                               bool of_source) const;
@@ -88,13 +100,13 @@ private:
 
     const KernelIo &io_;
     Tiling tiling_;
-    Halide::Var run_{"i"}, item_{"item"};
+    Halide::Var run_{"i"}, lane_{"lane"}, vector_{"vector"}, item_{"item"};
     std::array<Halide::Var, max_rank> cell_{Halide::Var("x"), Halide::Var("y"), Halide::Var("z")};
     std::array<Halide::Var, max_rank + 1> tile_{Halide::Var("tile_x"), Halide::Var("tile_y"), Halide::Var("tile_z"),
                                                 Halide::Var("tile_c")};
-    std::vector<int> free_axes_;  // Pooled, but outside the run.
-    std::vector<int> cut_axes_;   // Innermost loop first.
-    std::vector<Halide::Var> args_;
+    std::vector<int> free_axes_;      // Pooled, but outside the run.
+    std::vector<int> cut_axes_;       // Innermost loop first.
+    std::vector<Halide::Var> args_;   // Those after the run's.
     std::vector<Halide::Func> held_;  // In registers, and waiting to learn which loop they belong to.
     Halide::LoopLevel each_tile_;
 };

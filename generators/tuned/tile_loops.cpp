@@ -1,4 +1,7 @@
 // Where a tile's stages are computed and stored, and the loops over tiles.
+#include <utility>
+
+#include "generators/tuned/promote.h"
 #include "generators/tuned/tile.h"
 
 namespace pooltune::internal {
@@ -22,28 +25,27 @@ private:
 
 }  // namespace
 
-Registers Tile::hold(const Field &field, const Touch &touch) {
-    Registers registers = hold_in_registers(field.func, vectors(field.box), touch);
-    for (const int axis : free_axes_) registers.storage.unroll(cell_[axis]);
-    held_.push_back(registers.storage);
-    return registers;
+void Tile::hold(Halide::Func func) {
+    func.store_in(Halide::MemoryType::Register).bound(lane_, 0, io_.schedule.vector_width);
+    func.vectorize(lane_).unroll(vector_);
+    for (const int axis : free_axes_) func.unroll(cell_[axis]);
+    held_.push_back(func);
 }
 
 void Tile::compute_held_at(const Halide::LoopLevel &level) {
-    for (Halide::Func &storage : held_) storage.compute_at(level);
-    held_.clear();
+    for (Halide::Func &func : std::exchange(held_, {})) func.compute_at(level);
 }
 
-void Tile::stage(const Field &field, const Unrolled &unrolled) {
-    const Halide::Var lane("lane"), once("once");
+Field Tile::stage(Field field, const Unrolled &unrolled) {
+    const Halide::Var once("once");
     const VectorRun run = vectors(field.box);
     Halide::Func func = field.func;
     // Register is Halide's name for a plain stack array. Stack would go to the heap above 16 KB.
-    func.compute_at(each_tile_).store_in(Halide::MemoryType::Register).bound(run_, 0, constant(run.length));
-    func.split(run_, run_, lane, run.lanes, Halide::TailStrategy::ShiftInwards).vectorize(lane);
+    func.compute_at(each_tile_).store_in(Halide::MemoryType::Register);
+    func.bound(lane_, 0, run.lanes).bound(vector_, 0, run.vectors()).vectorize(lane_);
     func.split(item_, item_, once, 1);
-    std::vector<Halide::VarOrRVar> inner{lane}, outer{once};
-    (unrolled.run ? inner : outer).emplace_back(run_);
+    std::vector<Halide::VarOrRVar> inner{lane_}, outer{once};
+    (unrolled.run ? inner : outer).emplace_back(vector_);
     for (const int axis : free_axes_) {
         func.bound(cell_[axis], constant(field.box[axis].begin), constant(field.box[axis].size()));
         (unrolled.axes[axis] ? inner : outer).emplace_back(cell_[axis]);
@@ -52,6 +54,8 @@ void Tile::stage(const Field &field, const Unrolled &unrolled) {
     inner.insert(inner.end(), outer.begin(), outer.end());
     func.reorder(inner);
     compute_held_at({func, once});
+    field.home = Field::Home::Scratch;
+    return field;
 }
 
 void Tile::store(const Field &field, const Unrolled &unrolled) {
@@ -64,10 +68,11 @@ void Tile::store(const Field &field, const Unrolled &unrolled) {
     std::array<int, max_rank> cell{};
     for (const bool inner : {true, false}) {
         if (!inner) once = nest.add(1);
-        if (unrolled.run == inner) vector = nest.add(run.vectors());
+        if (unrolled.run == inner && !unrolled.run_outermost) vector = nest.add(run.vectors());
         for (const int axis : free_axes_) {
             if (unrolled.axes[axis] == inner) cell[axis] = nest.add(field.box[axis].size());
         }
+        if (unrolled.run == inner && unrolled.run_outermost) vector = nest.add(run.vectors());
     }
     const int member = nest.add(group);
     const int each_tile = nest.add(1);
@@ -82,8 +87,8 @@ void Tile::store(const Field &field, const Unrolled &unrolled) {
     Halide::RDom r = nest.domain();
 
     // The store is written in the tile's own variables, which then give way to the loops'.
-    std::map<std::string, Expr> loops{{run_.name(), run.first_of(r[vector]) + r[lane]},
-                                      {item_.name(), r[groups] * group + r[member]}};
+    std::map<std::string, Expr> loops{
+        {lane_.name(), r[lane]}, {vector_.name(), r[vector]}, {item_.name(), r[groups] * group + r[member]}};
     for (const int axis : free_axes_) loops[cell_[axis].name()] = r[cell[axis]];
     for (const int axis : cut_axes_) loops[tile_[axis].name()] = r[tile[axis]];
     const auto in_loops = [&](const Expr &e) { return Halide::Internal::substitute(loops, e); };
@@ -94,19 +99,18 @@ void Tile::store(const Field &field, const Unrolled &unrolled) {
         cells[axis] = origin(axis) + cell_[axis];
         if (tiling_.cuts[axis].is_ragged()) r.where(in_loops(cells[axis] < constant(tiling_.cuts[axis].extent)));
     }
-    const Expr along = run_start(false) + run_;
+    const Expr along = run_start(false) + run.first_of(vector_) + lane_;
     const int last = tiling_.packed - 1;
     const bool is_ragged = last >= 0 && tiling_.cuts[last].is_ragged();
     if (is_ragged) r.where(in_loops(along < constant(tiling_.cuts[last].extent * tiling_.pitch(field.box, last))));
 
     // A masked store would mask all that its value does, and turn shuffles and prefetches into branches.
-    std::vector<Expr> at(args_.begin(), args_.end());
-    Halide::Tuple values = prefetching(field.func(at), r[vector]);
-    if ((run.length < run.lanes || is_ragged) && unrolled.run) {
-        at[0] = r[vector];
-        at.insert(at.begin(), r[lane]);
-        const Touch touch = [&](const Halide::FuncRef &value, const Expr &held) { return prefetching(value, held); };
-        values = Partial(hold(field, touch).storage(at)).tuple();
+    Halide::Tuple values = prefetching(field.func(with_rest({lane_, vector_})), vector_);
+    if (run.weave > 1 || ((run.length < run.lanes || is_ragged) && unrolled.run)) {
+        Halide::Func finished(held_name("result"));
+        finished(with_rest({lane_, vector_})) = values;
+        hold(finished);
+        values = Partial(finished(with_rest({run.lane_of(lane_), vector_}))).tuple();
     }
     for (size_t i = 0; i < values.size(); i++) values[i] = in_loops(values[i]);
     Halide::Func result = io_.result;

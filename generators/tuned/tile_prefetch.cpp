@@ -30,10 +30,14 @@ std::vector<Place> Tile::new_source_runs() const {
 
 Halide::Tuple Tile::prefetching(Partial stored, const Expr &vector) const {
     const VectorRun run = vectors(tiling_.result);
+    // Once for each cache line, where unrolling makes the test free.
+    const auto starts_line = [&](int64_t step) {
+        return vector % constant(is_packed(0) ? std::max<int64_t>(line_elements / step, 1) : 1) == 0;
+    };
     Place cells;
     for (const int axis : free_axes_) cells[axis] = origin(axis) + cell_[axis];
     const Expr written = tensor_index(run_start(false) + run.first_of(vector), cells, item_, false);
-    stored.value = io_.prefetching(stored.value, io_.result.output_buffers()[0], written);
+    stored.value = io_.prefetching(stored.value, io_.result.output_buffers()[0], written, starts_line(run.lanes));
 
     const Algorithm algorithm = io_.schedule.algorithm;
     if (algorithm == Algorithm::Broadcast || algorithm == Algorithm::Scatter) return stored.tuple();
@@ -42,7 +46,8 @@ Halide::Tuple Tile::prefetching(Partial stored, const Expr &vector) const {
     for (const Place &source_run : new_source_runs()) {
         for (int64_t line = 0; line < lines; line++) {
             const Expr along = run_start(true) + vector * constant(step) + constant(line * line_elements);
-            stored.value = io_.prefetching(stored.value, io_.source, tensor_index(along, source_run, item_, true));
+            stored.value = io_.prefetching(stored.value, io_.source, tensor_index(along, source_run, item_, true),
+                                           starts_line(step));
         }
     }
     return stored.tuple();

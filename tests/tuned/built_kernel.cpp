@@ -39,15 +39,17 @@ BuiltKernel::BuiltKernel(const Request &request, const KernelSpec &spec, const S
     if (handle == nullptr) throw std::runtime_error(dlerror());
     library_.reset(handle, dlclose);
     const Launch cut = launch(spec, schedule);
-    kernel_ = {.workload = "test",
-               .signature = signature_.c_str(),
-               .pass = name(spec.pass).data(),
-               .target = name(spec.target).data(),
-               .schedule = schedule_.c_str(),
-               .outer = spec.view.outer,
-               .group = cut.group,
-               .parts = cut.parts,
-               .function = reinterpret_cast<pooltune_kernel_function *>(dlsym(handle, "kernel"))};
+    kernel_ = {
+        .workload = "test",
+        .signature = signature_.c_str(),
+        .pass = name(spec.pass).data(),
+        .target = name(spec.target).data(),
+        .schedule = schedule_.c_str(),
+        .outer = spec.view.outer,
+        .group = cut.group,
+        .parts = cut.parts,
+        .function = reinterpret_cast<pooltune_kernel_function *>(dlsym(handle, "kernel")),
+        .without_nan = reinterpret_cast<pooltune_kernel_function *>(dlsym(handle, "kernel" POOLTUNE_WITHOUT_NAN))};
 }
 
 pooltune::Context BuiltKernel::context(int threads) const {

@@ -3,6 +3,7 @@
 
 #include "measure/verify.h"
 #include "schedules/space.h"
+#include "tests/support/lone_nan.h"
 #include "tests/tuned/built_kernel.h"
 #include "tests/tuned/cases.h"
 
@@ -35,13 +36,20 @@ std::vector<Case> cases() {
          schedule("staged", "channels", {{"tile_width", "7"}, {"tile_height", "7"}, {"sharing", "blocks"}})},
         {"DoublingToAPrime", sliding(Op::Avg, first, {1, 4, 700}, {257}, 1, 128), forward,
          schedule("separable", "rows", {{"tile_width", "32"}})},
-        {"KeysThroughScratch", sliding(Op::Max, first, {1, 1, 50, 150}, {9}, 1, 4), forward,
-         schedule("staged", "rows",
-                  {{"tile_width", "64"}, {"tile_height", "12"}, {"sharing", "blocks"}, {"compare", "keys"}})},
+        {"BlocksThroughScratch", sliding(Op::Max, first, {1, 1, 50, 150}, {9}, 1, 4), forward,
+         schedule("staged", "rows", {{"tile_width", "64"}, {"tile_height", "12"}, {"sharing", "blocks"}})},
         {"ScatterIntoTiles", sliding(Op::Max, first, {1, 1, 50, 150}, {9}, 1, 4), backward,
          schedule("scatter", "rows", {{"tile_width", "64"}, {"tile_height", "12"}})},
         {"ScatterGroupsOfPlanes", sliding(Op::Max, first, {1, 11, 13, 13}, {9}, 1, 4), backward,
          schedule("scatter", "planes", {{"group", "8"}})},
+        {"RowsLoadedByPhase", sliding(Op::Max, first, {1, 2, 7, 27}, {3}, 2, 1), forward,
+         schedule("separable", "rows", {{"start", "along"}})},
+        {"StrideOfFour", sliding(Op::Max, first, {1, 3, 150}, {5}, 4, 1), training,
+         schedule("separable", "rows", {{"tile_width", "16"}})},
+        {"OutputsCopiedToCells", sliding(Op::Max, first, {1, 3, 11, 70}, {2}, 3, 1), backward,
+         schedule("separable", "rows", {{"tile_width", "8"}, {"tile_height", "1"}})},
+        {"PaddingThatNeverMoves", sliding(Op::Max, last, {1, 16, 5, 5}, {3}, 1, 2, {2}), forward,
+         schedule("separable", "channels")},
         {"TreeOverAGroup", global(Op::Max, first, {1, 21, 7, 7}), training,
          schedule("reduce", "rows", {{"group", "16"}})},
         {"NestedSums", global(Op::Avg, first, {1, 2, 1000, 1001}), forward,
@@ -64,6 +72,10 @@ TEST_P(Directed, MatchesTheReference) {
     const KernelSpec spec{make_view(resolve(chosen.request)), chosen.pass, target};
     const BuiltKernel kernel(chosen.request, spec, from_settings(spec, chosen.settings));
     EXPECT_EQ(Verifier(chosen.request, chosen.pass).check(kernel.context(1), kernel.context(3), true), "");
+    const bool is_small = resolve(chosen.request).input_elements() <= 3000;
+    if (is_small && chosen.request.op == Op::Max && chosen.pass != Pass::Backward) {
+        EXPECT_EQ(check_lone_nans(kernel.context(1), chosen.request, chosen.pass), "");
+    }
 }
 
 INSTANTIATE_TEST_SUITE_P(Cases, Directed,

@@ -3,6 +3,7 @@
 
 #include "measure/verify.h"
 #include "schedules/space.h"
+#include "tests/support/lone_nan.h"
 #include "tests/support/random_request.h"
 #include "tests/tuned/built_kernel.h"
 #include "tests/tuned/cases.h"
@@ -29,6 +30,10 @@ TEST_P(RandomSchedule, MatchesTheReference) {
                  " " + to_string(schedule) + "\n" + describe_request(request));
     const BuiltKernel kernel(request, spec, schedule);
     EXPECT_EQ(Verifier(request, spec.pass).check(kernel.context(1), kernel.context(3), true), "");
+    const bool is_small = resolve(request).input_elements() <= 1500;
+    if (is_small && launch(spec, schedule).has_twin) {
+        EXPECT_EQ(check_lone_nans(kernel.context(1), request, spec.pass), "");
+    }
 }
 
 const int first_seed = from_environment("POOLTUNE_FIRST_SEED", 0);

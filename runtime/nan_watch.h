@@ -1,0 +1,57 @@
+// x86's max and its ordered compares raise the invalid-operation flag on any NaN, quiet or not. So code that ignores
+// NaN, at half the instructions, can be told afterwards that it has to be redone.
+#pragma once
+
+#include <xmmintrin.h>
+
+#include <limits>
+
+#include "problem/window.h"
+
+namespace pooltune::internal {
+
+// Needs exceptions masked, as dispatch() leaves them. The thread's flag ends as it began.
+class NanWatch {
+public:
+    NanWatch() { set_flag(0); }
+    NanWatch(const NanWatch &) = delete;
+    NanWatch &operator=(const NanWatch &) = delete;
+    ~NanWatch() { set_flag(before_); }
+
+    bool saw_nan() const { return (_mm_getcsr() & _MM_EXCEPT_INVALID) != 0; }  // NOLINT(*-to-static)
+
+    // Emulators such as Valgrind keep no flags.
+    static bool works() {
+        static const bool verdict = [] {
+            const NanWatch watch;
+            __m128 value = _mm_set1_ps(std::numeric_limits<float>::quiet_NaN());
+            asm volatile("maxps %1, %0" : "+x"(value) : "x"(_mm_setzero_ps()));
+            return watch.saw_nan();
+        }();
+        return verdict;
+    }
+
+private:
+    static void set_flag(unsigned flag) {
+        if (const unsigned now = _mm_getcsr(); (now & _MM_EXCEPT_INVALID) != flag) _mm_setcsr(now ^ _MM_EXCEPT_INVALID);
+    }
+
+    unsigned before_ = _mm_getcsr() & _MM_EXCEPT_INVALID;
+};
+
+// Calls run(units, exact) so that in the end, every unit has been run exactly or has met no NaN. A first short piece
+// saves doing everything twice where NaN is everywhere.
+template <class Run>
+void run_watching_for_nan(Range units, Run run) {
+    if (!NanWatch::works()) return run(units, true);
+    const NanWatch watch;
+    const int64_t split = units.begin + units.size() / 8;
+    if (split > units.begin) {
+        run(Range{units.begin, split}, false);
+        if (watch.saw_nan()) return run(units, true);
+    }
+    run(Range{split, units.end}, false);
+    if (watch.saw_nan()) run(Range{split, units.end}, true);
+}
+
+}  // namespace pooltune::internal

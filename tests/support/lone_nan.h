@@ -1,0 +1,14 @@
+// Max ignores NaN until the hardware reports one. Among many NaN, one that goes unreported would not show.
+#pragma once
+
+#include <string>
+
+#include "measure/public_api.h"
+
+namespace pooltune::internal {
+
+// Runs a forward pass of max once for each cell of the input, with the only NaN there. Returns the first mismatch in
+// words, or nothing if there is none.
+std::string check_lone_nans(const pooltune::Context &context, const Request &request, Pass pass);
+
+}  // namespace pooltune::internal
