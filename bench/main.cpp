@@ -1,7 +1,10 @@
 // pooltune-bench: one Google Benchmark for each workload, layout and pass of a config.
 #include <benchmark/benchmark.h>
+#include <sys/times.h>
+#include <unistd.h>
 
 #include <CLI/CLI.hpp>
+#include <fstream>
 #include <iostream>
 
 #include "autotune/config.h"
@@ -80,6 +83,18 @@ BenchSetup make_setup(const BenchOptions &options, const Config &config) {
     return setup;
 }
 
+// The CPU time of the whole machine, less that of this process and of the children that it has waited for.
+double others_cpu_seconds() {
+    std::ifstream stat("/proc/stat");
+    std::string label;
+    double user = 0, nice = 0, system = 0;
+    stat >> label >> user >> nice >> system;
+    tms own{};
+    times(&own);
+    const auto own_ticks = static_cast<double>(own.tms_utime + own.tms_stime + own.tms_cutime + own.tms_cstime);
+    return (user + nice + system - own_ticks) / static_cast<double>(sysconf(_SC_CLK_TCK));
+}
+
 // The library times one thing at a time, so a case is one iteration that interleaves its contenders itself.
 void run_case(benchmark::State &state, MeasuredCase measured, const std::function<void(MeasuredCase &)> &measure,
               BenchResults &results) {
@@ -102,7 +117,9 @@ void run_case(benchmark::State &state, MeasuredCase measured, const std::functio
 
 int run_benchmarks(const BenchOptions &options, const std::string &command, std::ostream &tables) {
     const Config config = read_config(options.config);
-    const BenchSetup setup = make_setup(options, config);
+    const double start = steady_seconds();
+    const double others_before = others_cpu_seconds();
+    BenchSetup setup = make_setup(options, config);
     benchmark::AddCustomContext("threads", concat(setup.threads));
     benchmark::AddCustomContext("target", std::string(name(setup.target)));
     benchmark::AddCustomContext("cache", std::string(name(setup.cache)));
@@ -129,6 +146,8 @@ int run_benchmarks(const BenchOptions &options, const std::string &command, std:
         }
     }
     const size_t matched = benchmark::RunSpecifiedBenchmarks();
+    for (Peer &peer : setup.peers) peer.routes = nullptr;  // Ends their processes.
+    results.other_load = std::max(others_cpu_seconds() - others_before, 0.0) / (steady_seconds() - start);
     tables << summary_tables(results, setup);
     if (!options.json.empty()) write_file(options.json, summary_json(results, setup));
     return results.failures.empty() && matched > 0 ? 0 : 1;

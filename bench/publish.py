@@ -167,6 +167,7 @@ def section(run: Record) -> str:
     if run["costs"]:
         parts.append(cost_table(run))
     problems = [f"- Failed: {text(failure)}" for failure in run["failures"]]
+    problems += [f"- {text(run['warning'])}"] if run["warning"] else []
     problems += [
         f"- Left out of {text('/'.join((case['workload'], case['layout'], case['pass'])))}: {text(note)}"
         for case in run["cases"]

@@ -159,6 +159,13 @@ std::string cost_tables(const std::vector<MeasuredCase> &cases) {
                   format_table(ranges, "lrrrl"));
 }
 
+// Empty if the machine was idle.
+std::string load_warning(const BenchResults &results) {
+    if (results.other_load < 0.1) return "";
+    return fmt::format("Other processes kept {:.2f} CPUs busy, which slows threaded peers far more than pooltune.",
+                       results.other_load);
+}
+
 Json conditions(const BenchSetup &setup) {
     Json versions{{"pooltune", POOLTUNE_VERSION}};
     for (const Peer &peer : setup.peers) versions[peer.name] = peer.version;
@@ -189,7 +196,8 @@ std::string summary_tables(const BenchResults &results, const BenchSetup &setup)
         text += concat(path.substr(path.rfind('/') + 1), ": ",
                        value.is_string() ? value.get<std::string>() : value.dump(), "\n");
     }
-    return text;
+    const std::string warning = load_warning(results);
+    return warning.empty() ? text : concat(text, "\nWARNING: ", warning, "\n");
 }
 
 std::string summary_json(const BenchResults &results, const BenchSetup &setup) {
@@ -210,6 +218,8 @@ std::string summary_json(const BenchResults &results, const BenchSetup &setup) {
                    {"standings", nlohmann::json(standings(results.cases))},
                    {"costs", nlohmann::json(cost_ranges(results.cases))},
                    {"failures", results.failures},
+                   {"other_load", results.other_load},
+                   {"warning", load_warning(results)},
                    {"cases", cases}};
     return all.dump(1, ' ', false, Json::error_handler_t::replace) + "\n";
 }

@@ -20,6 +20,7 @@ struct BenchResults {
     std::string command, config;  // Printable.
     std::vector<MeasuredCase> cases{};
     std::vector<std::string> failures{};
+    double other_load = 0;  // The CPUs that other processes kept busy, on average.
 };
 
 std::string summary_tables(const BenchResults &results, const BenchSetup &setup);

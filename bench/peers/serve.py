@@ -17,7 +17,8 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from itertools import repeat
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol
@@ -90,27 +91,43 @@ def seconds_per_call(call: Callable[[], object]) -> float:
     return (clock() - start) / calls
 
 
-def other_threads_run() -> bool:
-    own = str(threading.get_native_id())
-    for task in Path("/proc/self/task").iterdir():
-        try:
-            state = (task / "stat").read_text().rpartition(")")[2].split()[0]
-        except OSError:
-            continue  # It has ended.
-        if task.name != own and state == "R":
-            return True
+def other_threads() -> set[int]:
+    return set(map(int, os.listdir("/proc/self/task"))) - {threading.get_native_id()}
+
+
+def is_running(thread: int) -> bool:
+    with suppress(OSError):  # It has ended.
+        status = Path(f"/proc/self/task/{thread}/stat").read_text()
+        return status.rpartition(")")[2].split()[0] == "R"
     return False
 
 
 def settle() -> None:
     deadline = time.monotonic() + SETTLE_SECONDS
-    while other_threads_run() and time.monotonic() < deadline:
+    while any(map(is_running, other_threads())) and time.monotonic() < deadline:
         time.sleep(1e-3)
 
 
+@contextmanager
+def core_of_its_own() -> Iterator[None]:
+    """Keeps the workers off this thread's CPU.
+
+    Linux often wakes them all on one, and can take longer than a batch to part them.
+    """
+    allowed = os.sched_getaffinity(0)
+    own = {min(allowed)}
+    os.sched_setaffinity(0, own)
+    for thread in other_threads():
+        with suppress(ProcessLookupError):
+            os.sched_setaffinity(thread, allowed - own or allowed)
+    yield
+    os.sched_setaffinity(0, allowed)
+
+
 class Server:
-    def __init__(self, peer: Peer, tensors: BinaryIO) -> None:
+    def __init__(self, peer: Peer, threads: int, tensors: BinaryIO) -> None:
         self.peer = peer
+        self.threads = threads
         self.tensors = tensors
         self.sizes = (0, 0)
         self.inputs: Inputs | None = None
@@ -159,7 +176,8 @@ class Server:
             settle()  # Each route may have workers of its own, which spin.
             self.latest = route
         gc.disable()
-        seconds = seconds_per_call(self.prepared[route].call)
+        with core_of_its_own() if self.threads > 1 else nullcontext():
+            seconds = seconds_per_call(self.prepared[route].call)
         gc.enable()
         return seconds
 
@@ -176,7 +194,7 @@ def main() -> None:
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # Whatever a library prints is no reply.
     peer = open_peer(options.peer, options.threads, options.max_target)
-    server = Server(peer, os.fdopen(options.tensors, "wb"))
+    server = Server(peer, options.threads, os.fdopen(options.tensors, "wb"))
     for line in sys.stdin:
         print(json.dumps(server.answer(json.loads(line))), file=replies, flush=True)
 
