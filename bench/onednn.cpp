@@ -167,10 +167,10 @@ std::vector<PeerRoute> onednn_routes(const Problem &problem, TimingTensors &tens
         }
     };
     attempt([&] { return pooling_route(problem, pass, *algorithm, plain_format(problem)); });
+    const auto avx512 = static_cast<unsigned>(dnnl::cpu_isa::avx512_core);  // These values are bit masks.
+    const bool wide = (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & avx512) == avx512;
+    attempt([&] { return pooling_route(problem, pass, *algorithm, wide ? blocks_of_16 : blocks_of_8); });
     if (problem.layout == Layout::ChannelsFirst) {
-        const auto avx512 = static_cast<unsigned>(dnnl::cpu_isa::avx512_core);  // These values are bit masks.
-        const bool wide = (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & avx512) == avx512;
-        attempt([&] { return pooling_route(problem, pass, *algorithm, wide ? blocks_of_16 : blocks_of_8); });
         attempt([&] { return pooling_route(problem, pass, *algorithm, channels_last); });
     }
     if (pass == Pass::Forward && std::ranges::all_of(problem.windows, &Window::is_whole)) {
