@@ -182,8 +182,11 @@ TEST_P(RandomOnGpu, MatchesTheReference) {
     KernelSpec spec;
     Schedule schedule;
     while (schedule.algorithm == Algorithm::General) {
-        request = random_request(random(), {.elements = 3000, .channels = GetParam() % 2 == 0 ? 36 : 4});
+        request = random_request(random(), {.elements = 3000, .channels = random() % 2 == 0 ? 36 : 4});
         spec = {make_view(resolve(request)), kernel_pass(request.op, all_passes[random() % all_passes.size()]), target};
+        // Every other case allows the widest vectors, which few extents do.
+        const int64_t contiguous = spec.view.inner > 1 ? spec.view.inner : spec.view.windows[0].length;
+        if (GetParam() % 2 == 0 && contiguous % 4 != 0) continue;
         schedule = random_schedule(Space(spec), random);
     }
     check(request, spec, with_odd_values(spec, schedule, random));
