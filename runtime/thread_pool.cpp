@@ -36,6 +36,27 @@ bool spin_until(Ready ready) {
     return false;
 }
 
+// Keeps this thread off one CPU for a while. Linux often wakes a thread on its waker's CPU, above all in a virtual
+// machine, where an idle CPU looks unavailable. The two then take turns for milliseconds.
+class AwayFrom {
+public:
+    explicit AwayFrom(int cpu) {
+        if (cpu < 0 || sched_getaffinity(0, sizeof allowed_, &allowed_) != 0) return;
+        cpu_set_t others = allowed_;
+        CPU_CLR(cpu, &others);
+        narrowed_ = sched_setaffinity(0, sizeof others, &others) == 0;  // Fails if there are no others.
+    }
+    AwayFrom(const AwayFrom &) = delete;
+    AwayFrom &operator=(const AwayFrom &) = delete;
+    ~AwayFrom() {
+        if (narrowed_) sched_setaffinity(0, sizeof allowed_, &allowed_);
+    }
+
+private:
+    cpu_set_t allowed_{};
+    bool narrowed_ = false;
+};
+
 // Grows in the child of each fork.
 int fork_count() {
     static std::atomic<int> count = 0;
@@ -62,6 +83,7 @@ public:
 
     void offer(int workers, Work work, void *data) {
         if (taken_.exchange(true, std::memory_order_acquire)) return work(data, 0);
+        caller_cpu_.store(sched_getcpu(), std::memory_order_relaxed);
         hire(workers - 1);
         workers_ = workers;
         work_ = work;
@@ -102,7 +124,8 @@ private:
     void serve(int worker, uint64_t job) {
         const auto has_news = [&] { return state_ / job_unit != job; };
         while (!stopping_) {
-            if (!spin_until(has_news)) {
+            if (sched_getcpu() == caller_cpu_ || !spin_until(has_news)) {
+                const AwayFrom away(caller_cpu_);
                 std::unique_lock lock(mutex_);
                 sleepers_++;
                 wakeup_.wait(lock, has_news);
@@ -123,7 +146,7 @@ private:
     Work work_ = nullptr;
     void *data_ = nullptr;
     int workers_ = 0;
-    std::atomic<int> sleepers_ = 0;
+    std::atomic<int> sleepers_ = 0, caller_cpu_ = -1;
     std::atomic<bool> stopping_ = false;
 
     alignas(64) std::atomic<bool> taken_ = false;
