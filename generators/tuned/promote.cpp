@@ -73,7 +73,8 @@ private:
         return body;
     }
 
-    Stmt visit(const Free *op) override { return is_held(op->name) ? Evaluate::make(0) : op; }
+    // A lifted value may read an array after its early release.
+    Stmt visit(const Free * /*op*/) override { return Evaluate::make(0); }
 
     Stmt visit(const Store *op) override {
         if (!is_held(op->name)) return IRMutator::visit(op);
