@@ -103,7 +103,7 @@ Verdict check_scatter(const KernelSpec &spec, const Schedule &s, const Tiling &t
     const int64_t run = tiling.run(tiling.source);
     if (run > (tiling.packed == 0 ? 64 : 64 * s.vector_width)) return too_much_code;
     const int64_t targets = tiling.packed == 0 ? run * tiling.source[0].size() : run + 2 * int64_t{s.vector_width};
-    const int64_t bytes = (tiling.elements(tiling.result) + 32 + 2 * targets) * std::max(s.group, 1) * 4;
+    const int64_t bytes = (tiling.elements(tiling.result) + 48 + 2 * targets) * std::max(s.group, 1) * 4;
     if (spec.view.taps() > 1 << 20) return "the window is too large to scatter";
     return bytes > max_stack_bytes ? too_much_stack : Verdict();
 }

@@ -10,7 +10,11 @@ namespace {
 
 using namespace Halide::Internal;  // NOLINT(google-build-using-namespace)
 using Halide::Expr;
-using Values = std::map<std::string, Expr>;
+struct Value {
+    Expr definition;
+    std::vector<std::string> siblings{};  // The other members of its tuple, which read the same operands.
+};
+using Values = std::map<std::string, Value>;
 
 bool is_held(const std::string &name) {
     return name.starts_with(held_prefix);
@@ -26,13 +30,13 @@ private:
 
     Expr lift(const Expr &value) {
         const std::string name = concat("value", values.size());
-        values[name] = value;
+        values[name] = {value};
         return Variable::make(value.type(), name);
     }
 
     std::vector<int> lanes_of(const Expr &index, const std::string &array) {
         const auto lanes = constant_lanes(mutate(index), [&](const std::string &name) {
-            return values.contains(name) ? values.at(name) : kept_.contains(name) ? kept_.get(name) : Expr();
+            return values.contains(name) ? values.at(name).definition : kept_.contains(name) ? kept_.get(name) : Expr();
         });
         if (!lanes) throw std::logic_error(concat(array, " is held in registers, but an index into it varies"));
         return *lanes;
@@ -80,6 +84,12 @@ private:
         if (!is_held(op->name)) return IRMutator::visit(op);
         const std::vector<int> places = lanes_of(op->index, op->name);
         const Expr vector = lift(mutate(op->value));
+        const std::string &name = vector.as<Variable>()->name;
+        std::vector<std::string> &tuple = tuples_[{op->name.substr(0, op->name.find('.')), places[0]}];
+        if (op->name.ends_with(".0") || op->name.find('.') == std::string::npos) tuple.clear();
+        for (const std::string &sibling : tuple) values[sibling].siblings.push_back(name);
+        values[name].siblings = tuple;
+        tuple.push_back(name);
         for (size_t lane = 0; lane < places.size(); lane++) arrays_[op->name][places[lane]] = {vector, lane};
         return Evaluate::make(0);
     }
@@ -101,6 +111,7 @@ private:
 
     bool in_producer_ = false;
     Scope<Expr> lifted_, kept_;
+    std::map<std::pair<std::string, int>, std::vector<std::string>> tuples_;
     std::map<std::string, std::map<int, std::pair<Expr, size_t>>> arrays_;  // Each element's vector and lane.
 };
 
@@ -123,7 +134,7 @@ public:
         for (size_t i = steps.size(); i-- > 0;) {
             rest = rest.defined() ? Block::make(steps[i], rest) : steps[i];
             for (const std::string &name : std::views::reverse(needs[i])) {
-                rest = LetStmt::make(name, values_.at(name), rest);
+                rest = LetStmt::make(name, values_.at(name).definition, rest);
                 placed_.erase(name);
             }
         }
@@ -140,11 +151,15 @@ private:
         flatten(block->rest, steps);
     }
 
+    void place(const std::string &name) {
+        if (!placed_.insert(name).second) return;
+        mutate(values_.at(name).definition);
+        needed_->push_back(name);
+        for (const std::string &sibling : values_.at(name).siblings) place(sibling);
+    }
+
     Expr visit(const Variable *op) override {
-        if (values_.contains(op->name) && placed_.insert(op->name).second) {
-            mutate(values_.at(op->name));
-            needed_->push_back(op->name);
-        }
+        if (values_.contains(op->name)) place(op->name);
         return op;
     }
 

@@ -10,10 +10,13 @@ using Halide::Expr;
 // Neighbouring outputs keep hitting the same cell, and each such add waits for the one before. Channels and the items
 // of a group are independent; with neither, a run is visited in this many interleaved segments.
 constexpr int segments = 8;
+constexpr int spares = 16;
 
-// Where in the tile each output's gradient goes. `spare`, just past the tile, takes whatever belongs elsewhere.
+// Where in the tile each output's gradient goes. Cells from `spare` on, just past the tile, take whatever belongs
+// elsewhere: one for each `way`, so that those adds do not wait for each other.
+//
 // Tiles and windows are small enough for 16 bits, which halves the work; a cell before the tile wraps to far past it.
-Expr target(const Tile &tile, const Expr &spare) {
+Expr target(const Tile &tile, const Expr &spare, const Expr &way) {
     const Tiling &tiling = tile.tiling();
     const KernelIo &io = tile.io();
     const Field outputs{{}, tiling.source};
@@ -38,7 +41,7 @@ Expr target(const Tile &tile, const Expr &spare) {
         is_ours = is_ours && narrow(start) + along < narrow(constant(tiling.result[axis].end));
         if (const auto border = tile.border(outputs, axis, output)) is_ours = is_ours && border->inside;
     }
-    return select(is_ours, min(narrow(first_tap) + offset, narrow(spare)), narrow(spare));
+    return select(is_ours, min(narrow(first_tap) + offset, narrow(spare)), narrow(spare + way));
 }
 
 }  // namespace
@@ -56,8 +59,9 @@ void scatter_winners(const KernelIo &io) {
     const Halide::Var &in_run = tile.place_in_run();
     const Halide::Var &item = tile.item();
 
+    const Expr way = lane_remainder(lane_quotient(in_run, ways > 1 ? steps : 1), spares);
     const Halide::Func sent = tile.define_in_tensor("sent", Halide::Tuple(tile.load(io.source, 0.0f))).func;
-    const Halide::Func targets = tile.define_in_tensor("targets", Halide::Tuple(target(tile, spare))).func;
+    const Halide::Func targets = tile.define_in_tensor("targets", Halide::Tuple(target(tile, spare, way))).func;
 
     Halide::Region visits{{0, ways}, {0, constant(steps)}};
     for (int axis = tiling.packed; axis < max_rank; axis++) {
@@ -74,7 +78,7 @@ void scatter_winners(const KernelIo &io) {
     const Expr to = Halide::cast<int>(targets(in_tile(visited)));
     Halide::Func sums("sums");
     sums(in_tile({cell})) = 0.0f;
-    sums(in_tile({unsafe_promise_clamped(to, 0, spare)})) += sent(in_tile(visited));
+    sums(in_tile({unsafe_promise_clamped(to, 0, spare + (spares - 1))})) += sent(in_tile(visited));
 
     Expr index = in_run;
     for (int axis = tiling.packed; axis < max_rank; axis++) {
@@ -84,7 +88,7 @@ void scatter_winners(const KernelIo &io) {
                {.run = tile.vectors(tiling.result).vectors() <= 64});
 
     // An odd number of cache lines between items keeps their cells out of each other's cache sets.
-    const int64_t padded = (ceil_div(tiling.elements(tiling.result) + 1, 16) | 1) * 16;
+    const int64_t padded = (ceil_div(tiling.elements(tiling.result) + spares, 16) | 1) * 16;
     sums.compute_at(tile.each_tile()).store_in(Halide::MemoryType::Register);
     sums.bound(cell, 0, constant(padded)).bound_extent(item, group).vectorize(cell, lanes);
     Halide::Stage adds = sums.update();
