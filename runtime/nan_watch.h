@@ -18,7 +18,7 @@ public:
     NanWatch &operator=(const NanWatch &) = delete;
     ~NanWatch() { set_flag(before_); }
 
-    bool saw_nan() const { return (_mm_getcsr() & _MM_EXCEPT_INVALID) != 0; }  // NOLINT(*-to-static)
+    bool saw_nan() const { return (_mm_getcsr() & _MM_EXCEPT_INVALID) != 0; }
 
     // Emulators such as Valgrind keep no flags.
     static bool works() {

@@ -9,9 +9,6 @@
 #include "schedules/weights.h"
 
 namespace pooltune::internal {
-#ifdef FIT
-Weights fit_weights;
-#endif
 namespace {
 
 double real(int64_t n) {
@@ -24,14 +21,11 @@ public:
         : spec_(spec),
           s_(schedule),
           tiling_(spec, schedule),
-#ifdef FIT
-          w_(fit_weights),
-#endif
+          w_(weights_for(spec.target)),
           backward_(spec.pass == Pass::Backward),
           gathers_(backward_ && spec.view.op == Op::Max),
           words_(spec.pass == Pass::ForwardTraining || gathers_ ? 2 : 1),
-          registers_(std::max(s_.vector_width / native_lanes(spec.target), 1)) {
-    }
+          registers_(std::max(s_.vector_width / native_lanes(spec.target), 1)) {}
 
     double item() const {
         double tiles = 1;
@@ -44,23 +38,16 @@ public:
     }
 
 private:
-    const Window &window(int axis) const {
-        return spec_.view.windows[axis];
-    }
-    bool is_packed(int axis) const {
-        return axis < tiling_.packed;
-    }
-    bool is_cut(int axis) const {
-        return !tiling_.cuts[axis].is_whole();
-    }
+    const Window &window(int axis) const { return spec_.view.windows[axis]; }
+    bool is_packed(int axis) const { return axis < tiling_.packed; }
+    bool is_cut(int axis) const { return !tiling_.cuts[axis].is_whole(); }
+    bool uses_scratch() const { return s_.algorithm == Algorithm::Staged || s_.algorithm == Algorithm::Scatter; }
     // In the machine's own vectors.
     double vectors(const Box &box) const {
         return real(ceil_div(tiling_.run(box), s_.vector_width) * tiling_.runs(box)) * registers_;
     }
     // Trips through a tile's unrolled code.
-    double loops() const {
-        return is_packed(0) ? 1 : real(ceil_div(tiling_.cuts[channel_axis].tile, s_.vector_width));
-    }
+    double loops() const { return is_packed(0) ? 1 : real(ceil_div(tiling_.cuts[channel_axis].tile, s_.vector_width)); }
 
     double tile() const {
         switch (s_.algorithm) {
@@ -79,30 +66,43 @@ private:
         return lines / (is_packed(0) ? 16 : s_.vector_width) * w_.prefetch;
     }
 
-    // Per element. Hardware prefetchers follow a few long streams best.
+    // How many elements of the result lie in a row before the tile jumps elsewhere, or 0 if it never does.
+    double piece() const {
+        const double run = real(tiling_.run(tiling_.result));
+        if (is_packed(0)) return is_cut(0) && tiling_.runs(tiling_.result) > 1 ? run : 0;
+        if (is_cut(channel_axis)) return run;
+        return uses_scratch() && is_cut(0) ? run * real(tiling_.result[0].size()) : 0;
+    }
+
+    // Hardware prefetchers follow a few long streams best. Each run is one, unless the tile is nearly one piece.
+    double stream_harm() const {
+        const View &view = spec_.view;
+        if (s_.algorithm == Algorithm::Reduce) return w_.stream * (is_packed(0) ? s_.group : s_.unroll);
+        if (uses_scratch() || (is_packed(0) && !is_cut(0) && tiling_.run(tiling_.source) <= 32)) return 0;
+        double harm = w_.stream * real(tiling_.runs(tiling_.result) + tiling_.runs(tiling_.source));
+        // Cells a multiple of 1 KB apart share a few cache sets, so a line may be gone before its second vector.
+        if (!is_packed(0) && view.inner % 256 == 0) {
+            if (tiling_.source[0].size() > 8 && s_.vector_width < 16) harm += w_.conflict;
+            if (tiling_.result[0].size() > 8) harm += w_.conflict;
+        }
+        return s_.prefetch > 0 && int64_t{s_.prefetch} * 2 <= view.inner * 4 ? harm * w_.near_prefetch : harm;
+    }
+
+    // Per element.
     double memory() const {
         const View &view = spec_.view;
-        const bool is_large = view.outer * (view.item_inputs() + view.item_outputs()) > 500'000;
+        const int64_t elements = view.outer * (view.item_inputs() + view.item_outputs());
+        const bool is_large = elements > 500'000;
+        const bool is_huge = elements > 6'000'000;
         double cost = is_large ? w_.large : w_.small;
-        const bool jumps = is_packed(0) ? is_cut(0) && tiling_.runs(tiling_.result) > 1 : is_cut(channel_axis);
-        if (jumps) cost *= 1 + (is_large ? w_.jump_large : w_.jump_small) / real(tiling_.run(tiling_.result));
+        if (piece() > 0) cost *= 1 + (is_large ? w_.jump_large : w_.jump_small) / piece();
         // With scratch memory in between, loads and stores take turns instead of overlapping.
-        if (is_large && (s_.algorithm == Algorithm::Staged || s_.algorithm == Algorithm::Scatter)) cost *= w_.burst;
+        if (is_large && uses_scratch()) cost *= w_.burst;
         // Cores that share out a row's channels fetch each other's cache lines.
         if (tiling_.split_axis == channel_axis && tiling_.parts > 1 && view.outer == 1) cost *= w_.rival;
         if (is_large && s_.prefetch == 0) cost *= backward_ ? w_.unfetched_backward : w_.unfetched;
-        if (s_.algorithm == Algorithm::Reduce) return cost * (1 + w_.stream * (is_packed(0) ? s_.group : s_.unroll));
-        if (s_.algorithm != Algorithm::Separable && s_.algorithm != Algorithm::Broadcast) return cost;
-
-        // Each run is a stream of its own, unless they are so short that the tile is nearly one piece.
-        const bool is_one_piece = is_packed(0) && !is_cut(0) && tiling_.run(tiling_.source) <= 64;
-        const double streams = is_one_piece ? 1 : real(tiling_.runs(tiling_.result) + tiling_.runs(tiling_.source));
-        double harm = w_.stream * streams;
-        // Cells a multiple of 1 KB apart share a few cache sets, so a line may be gone before its second vector.
-        const bool conflicts = !is_packed(0) && view.inner % 256 == 0 && tiling_.source[0].size() > 8;
-        if (conflicts && s_.vector_width < 16) harm += w_.conflict;
-        if (s_.prefetch > 0 && s_.prefetch * 2 <= view.inner * 4) harm *= w_.near_prefetch;
-        return cost * (1 + harm);
+        if (is_huge && s_.prefetch == 0) cost *= w_.unfetched_huge;
+        return cost * (1 + stream_harm() * (is_huge ? w_.stream_huge : 1));
     }
 
     double join() const {

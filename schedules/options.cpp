@@ -54,7 +54,9 @@ Values vector_widths(const KernelSpec &spec, Lanes lanes) {
     const int native = native_lanes(spec.target);
     const int64_t length = spec.view.inner * (lanes == Lanes::Channels ? 1 : spec.view.windows[0].length);
     Values widths{concat(native)};
-    if (lanes == Lanes::Channels && native < 16) widths.push_back(concat(2 * native));
+    // A whole cache line at a time, but not with positions, whose masks LLVM would pack.
+    if (lanes == Lanes::Channels && native < 16 && spec.pass != Pass::ForwardTraining)
+        widths.push_back(concat(2 * native));
     if (native > 8 || (native > 4 && length < 16)) widths.push_back(concat(native / 2));
     if (native > 8 && length < 16) widths.push_back(concat(native / 4));
     return widths;

@@ -1,24 +1,44 @@
 // What things cost in the estimate, in units of about one simple vector instruction.
 #pragma once
 
+#include "problem/target.h"
+
 namespace pooltune::internal {
 
+// These were fitted to timings of AVX2 kernels on a Zen 3.
 struct Weights {
     // Each of a vector.
-    double load = 1, store = 1.5, masked_load = 1.5, masked_store = 12, pack = 3, scratch = 1.5, spill = 1;
-    double max = 1.5, argmax = 3.5, add = 1.5, test = 3;
-    double shift = 3, phase = 1, shuffle = 4;  // Of lanes: by a few places; at a stride, in the usual pattern; any.
-    double blocks = 1.05;                      // A factor on joins that are chained.
-    double moving_mask = 6;                    // A border that is found at run time, along the lanes.
+    double load = 0.3, store = 1.19, masked_load = 1.17, masked_store = 29, pack = 2.2, scratch = 1.44, spill = 0.939;
+    double max = 1.7, argmax = 2.6, add = 2.5, test = 1.5;
+    double shift = 2.4, phase = 0.78,
+           shuffle = 2.8;      // Of lanes: by a few places; at a stride, in the usual pattern; any.
+    double blocks = 1.02;      // A factor on joins that are chained.
+    double moving_mask = 2.8;  // A border that is found at run time, along the lanes.
     // Each of a tile or a loop.
-    double tile = 8, loop = 2, clamp = 2, stage = 20, code = 1.0 / 4000;
-    double scatter = 5, scatter_wait = 2, target = 8;
-    double chain = 6, tree = 1, tree_wait = 4;
+    double tile = 6.3, loop = 0.911, clamp = 2.8, stage = 16, code = 0.00019;
+    double scatter = 6.8, scatter_wait = 1.17, target = 12;
+    double chain = 4.9, tree = 1, tree_wait = 4;
 
     // Memory, for each element in a small and a large tensor, and factors on that.
-    double small = 0.5, large = 0.7;
-    double jump_small = 7, jump_large = 60, stream = 0.01, conflict = 0.5, burst = 1.4, rival = 1.6;
-    double unfetched = 1.03, unfetched_backward = 1.08, prefetch = 1, near_prefetch = 0.5;
+    double small = 0.36, large = 0.75;
+    double jump_small = 8.6, jump_large = 40, stream = 0.01, conflict = 0.54, burst = 1.9, rival = 1.7;
+    double stream_huge = 2.6, unfetched_huge = 1.23;
+    double unfetched = 1, unfetched_backward = 1, prefetch = 2.2, near_prefetch = 0.83;
 };
+
+// AVX-512 has mask registers and one-instruction shuffles, but an unaligned load always spans two cache lines. Its
+// figures come from instruction counts, and from timings of prefetches on a Sapphire Rapids.
+constexpr Weights weights_for(Target target) {
+    Weights weights;
+    if (target != Target::X86_64_V4) return weights;
+    weights.load = 1.5;
+    weights.masked_load = 0.3;
+    weights.masked_store = 2;
+    weights.shift = weights.phase = weights.shuffle = weights.pack = weights.moving_mask = 1.5;
+    weights.unfetched = 1.1;
+    weights.unfetched_backward = 1.5;
+    weights.prefetch = 1;
+    return weights;
+}
 
 }  // namespace pooltune::internal

@@ -5,7 +5,7 @@
 namespace pooltune::internal {
 namespace {
 
-using namespace Halide::Internal;  // NOLINT(google-build-using-namespace)
+using namespace Halide::Internal;
 using Halide::Expr;
 using Numbers = std::vector<double>;  // Indices and their halves are exact in these.
 

@@ -8,7 +8,7 @@
 namespace pooltune::internal {
 namespace {
 
-using namespace Halide::Internal;  // NOLINT(google-build-using-namespace)
+using namespace Halide::Internal;
 using Halide::Expr;
 struct Value {
     Expr definition;
