@@ -25,7 +25,8 @@ protected:
         write(tool, R"sh(#!/bin/sh
 root="${0%/libexec/*}" job="$1"
 field() { printf %s "$job" | sed "s/.*\"$1\":\"\([^\"]*\)\".*/\1/"; }
-fake() { echo "int $(field symbol)(void) { $1; return 0; }" | "$root/cc" -x c -fPIC -c - -o "$(field output).o"; }
+fake() { for twin in "" _without_nan; do echo "int $(field symbol)$twin(void) { $1; return 0; }"; done |
+    "$root/cc" -x c -fPIC -c - -o "$(field output).o"; }
 first() { mkdir "$root/sabotaged" 2>/dev/null; }
 )sh" + concat("if ", condition, "; then ", action, "; exit; fi\nexec \"$root/compile\" \"$@\"\n"));
         fs::permissions(root / tool, fs::perms::owner_all);
