@@ -135,6 +135,7 @@ LoweredKernel lower(Halide::Pipeline pipeline, const Halide::Target &target, con
     }
 
     std::vector<Expr> parameters;
+    parameters.reserve(POOLTUNE_GPU_TENSORS + scalars.size());
     for (int role = 0; role < POOLTUNE_GPU_TENSORS; role++) parameters.push_back(offset_of(role));
     for (const std::string &name : scalars) parameters.push_back(Variable::make(Halide::Int(32), name));
     Halide::Module host(symbol, target.without_feature(cuda ? Halide::Target::CUDA : Halide::Target::OpenCL));
