@@ -226,7 +226,8 @@ private:
     double scatter() const {
         const double ways = is_packed(0) ? (s_.group == 0 ? 4 : s_.group) : real(tiling_.run(tiling_.source));
         const double adds = real(tiling_.elements(tiling_.source)) * w_.scatter * (1 + w_.scatter_wait / ways);
-        return adds + vectors(tiling_.source) * w_.target + vectors(tiling_.result) * w_.scratch + stores();
+        return adds * (scatters_in_place(spec_, s_) ? w_.in_place : 1) + vectors(tiling_.source) * w_.target +
+               vectors(tiling_.result) * w_.scratch + stores();
     }
 
     double reduce() const {

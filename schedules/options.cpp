@@ -44,7 +44,11 @@ Values tile_sizes(const KernelSpec &spec, Algorithm algorithm, Lanes lanes, int 
 Values channel_blocks(const KernelSpec &spec, Algorithm algorithm) {
     const int64_t inner = spec.view.inner;
     const int64_t vector = inner < 32 ? native_lanes(spec.target) : 16;  // Blocks share no cache line.
-    if (algorithm == Algorithm::Scatter) return even_sizes(inner, vector, {1, 2, 4});
+    if (algorithm == Algorithm::Scatter) {
+        Values blocks = even_sizes(inner, vector, {1, 2, 4});
+        if (inner > 128 && inner % 32 == 0) blocks.push_back(concat(inner / 2));  // For two threads, in place.
+        return blocks;
+    }
     if (algorithm == Algorithm::Staged) return even_sizes(inner, vector, {1, 2, 4, 8});
     if (algorithm == Algorithm::Reduce) return even_sizes(inner, vector, {1, 2, 4, 8, 16, 32, 128});
     return even_sizes(inner, vector, {4, 10, 32});

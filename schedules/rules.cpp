@@ -101,10 +101,17 @@ Verdict check_by_axes(const KernelSpec &spec, const Schedule &s, const Tiling &t
 
 Verdict check_scatter(const KernelSpec &spec, const Schedule &s, const Tiling &tiling) {
     const int64_t run = tiling.run(tiling.source);
-    if (run > (tiling.packed == 0 ? 64 : 64 * s.vector_width)) return too_much_code;
-    const int64_t targets = tiling.packed == 0 ? run * tiling.source[0].size() : run + 2 * int64_t{s.vector_width};
-    const int64_t bytes = (tiling.elements(tiling.result) + 48 + 2 * targets) * std::max(s.group, 1) * 4;
+    const bool slabs = scatters_by_slabs(tiling, std::max(s.group, 1));
+    const int64_t targets = (run + (tiling.packed == 0 ? 0 : 16)) * (slabs ? tiling.source[tiling.packed].size() : 1);
     if (spec.view.taps() > 1 << 20) return "the window is too large to scatter";
+    if (scatters_in_place(spec, s)) {
+        if (tiling.cuts[channel_axis].overlaps())
+            return "an image this large needs a channel_block that divides its channels";
+        if (s.prefetch > 0) return "an image this large is scattered in place, with no prefetch";
+        return targets * 4 > max_stack_bytes ? too_much_stack : Verdict();
+    }
+    if (run > (tiling.packed == 0 ? 64 : 64 * s.vector_width)) return too_much_code;
+    const int64_t bytes = (tiling.elements(tiling.result) + 48 + 2 * targets) * std::max(s.group, 1) * 4;
     return bytes > max_stack_bytes ? too_much_stack : Verdict();
 }
 

@@ -1,5 +1,6 @@
 #include "schedules/tiling.h"
 
+#include <functional>
 #include <numeric>
 
 namespace pooltune::internal {
@@ -81,6 +82,16 @@ bool loads_by_phase(const KernelSpec &spec, const Schedule &schedule) {
 bool copies_outputs(const KernelSpec &spec, const Schedule &schedule) {
     const Window &w = spec.view.windows[0];
     return schedule.lanes == Lanes::Rows && w.kernel <= w.stride && w.stride > 1 && w.dilation == 1;
+}
+
+bool scatters_in_place(const KernelSpec &spec, const Schedule &schedule) {
+    const Tiling tiling(spec, schedule);
+    const bool is_whole = std::all_of(tiling.cuts.begin(), tiling.cuts.end() - 1, std::mem_fn(&Cut::is_whole));
+    return schedule.lanes == Lanes::Channels && is_whole && tiling.elements(tiling.result) > 12'000;
+}
+
+bool scatters_by_slabs(const Tiling &tiling, int group) {
+    return tiling.packed == 0 || (tiling.packed == 1 && tiling.pitch(tiling.source, 2) * group <= 2048);
 }
 
 int weave(const KernelSpec &spec, const Schedule &schedule) {

@@ -59,6 +59,10 @@ bool can_start_across(const KernelSpec &spec, Algorithm algorithm, Lanes lanes);
 bool loads_by_phase(const KernelSpec &spec, const Schedule &schedule);
 // Whether max backward copies each output along the rows to the cells that it covers, before it tests positions.
 bool copies_outputs(const KernelSpec &spec, const Schedule &schedule);
+// Whether scatter adds straight into the result, instead of into a tile in scratch memory.
+bool scatters_in_place(const KernelSpec &spec, const Schedule &schedule);
+// Whether it works out the targets of a tile's runs along one more axis together, instead of run by run.
+bool scatters_by_slabs(const Tiling &tiling, int group);
 // See VectorRun::weave. It is for the vectors of results.
 int weave(const KernelSpec &spec, const Schedule &schedule);
 

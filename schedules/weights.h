@@ -17,6 +17,7 @@ struct Weights {
     // Each of a tile or a loop.
     double tile = 6.3, loop = 0.911, clamp = 2.8, stage = 16, code = 0.00019;
     double scatter = 6.8, scatter_wait = 1.17, target = 12;
+    double in_place = 1.3;  // A factor on scatter's adds.
     double chain = 4.9, tree = 1, tree_wait = 4;
 
     // Memory, for each element in a small and a large tensor, and factors on that.

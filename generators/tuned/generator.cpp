@@ -5,6 +5,7 @@
 #include "generators/tuned/kernel_io.h"
 #include "generators/tuned/promote.h"
 #include "problem/kernel_abi.h"
+#include "schedules/tiling.h"
 
 namespace pooltune::internal {
 namespace {
@@ -44,7 +45,8 @@ private:
     auto form() const -> void (*)(const KernelIo &) {
         if (is_gpu(io.spec.target)) return io.spec.view.is_global() ? gpu::pool_globally : gpu::pool_tiles;
         switch (io.schedule.algorithm) {
-            case Algorithm::Scatter: return scatter_winners;
+            case Algorithm::Scatter:
+                return scatters_in_place(io.spec, io.schedule) ? scatter_in_place : scatter_winners;
             case Algorithm::Reduce: return reduce_globally;
             case Algorithm::Broadcast: return broadcast_gradient;
             default:

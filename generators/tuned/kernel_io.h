@@ -57,6 +57,7 @@ struct KernelIo {
 void pool_by_axes(const KernelIo &io);    // Separable and Staged, except for the next one.
 void gather_winners(const KernelIo &io);  // Separable max backward.
 void scatter_winners(const KernelIo &io);
+void scatter_in_place(const KernelIo &io);
 void reduce_globally(const KernelIo &io);
 void broadcast_gradient(const KernelIo &io);
 

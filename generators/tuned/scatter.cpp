@@ -1,6 +1,7 @@
 // Max backward for wide windows, where asking every window would cost far more than one scalar add per output.
 // Targets are worked out in vectors, the adds go into a zeroed copy of the tile, and that is written out.
 #include "generators/tuned/tile.h"
+#include "generators/tuned/windows.h"
 
 namespace pooltune::internal {
 namespace {
@@ -20,18 +21,14 @@ Expr target(const Tile &tile, const Expr &spare, const Expr &way) {
     const Tiling &tiling = tile.tiling();
     const KernelIo &io = tile.io();
     const Field outputs{{}, tiling.source};
-    const Halide::Type type = Halide::UInt(std::max(16, io.saved_type().bits()));
-    const auto narrow = [&](const Expr &value) { return Halide::cast(type, value); };
-    Expr rest = narrow(tile.load(io.saved, 0));
+    const std::array<Expr, max_rank> taps = taps_of(io.spec.view, tile.load(io.saved, 0));
+    const auto narrow = [&](const Expr &value) { return Halide::cast(taps[0].type(), value); };
     Expr first_tap = tile.channel();
     Expr offset = narrow(0);
     Expr is_ours = tile.place_in_run() < constant(tiling.run(tiling.source));
     for (int axis = 0; axis < pooled_rank(io.spec.view); axis++) {
         const Window &w = tile.window(axis);
-        const bool is_last = axis + 1 == pooled_rank(io.spec.view);
-        const Expr higher = is_last ? narrow(0) : rest / narrow(constant(w.kernel));
-        const Expr along = (rest - higher * narrow(constant(w.kernel))) * narrow(constant(w.dilation));
-        rest = higher;
+        const Expr along = taps[axis] * narrow(constant(w.dilation));
         const Expr output = tile.coordinate(tiling.source, axis);
         const Expr start = output * constant(w.stride) - constant(w.pad_begin);
         const Expr pitch = constant(tiling.pitch(tiling.result, axis));
@@ -98,10 +95,10 @@ void scatter_winners(const KernelIo &io) {
     adds.reorder(order).unroll(member).unroll(r[0]);
     if (!tile.is_packed(0)) adds.unroll(r[1]);
 
-    // For channels, a row of targets at a time: adds that directly follow a vector store would stall on it.
+    // Adds that directly follow a vector store would stall on it, so many targets are worked out at a time.
     const int64_t covered = std::max<int64_t>(steps * ways, lanes);
     for (auto [func, width] : {std::pair(sent, lanes), {targets, covered >= 2 * int64_t{lanes} ? 2 * lanes : lanes}}) {
-        func.compute_at(sums, r[tile.is_packed(0) ? 2 : 3]).store_in(Halide::MemoryType::Register);
+        func.compute_at(sums, r[scatters_by_slabs(tiling, group) ? 3 : 2]).store_in(Halide::MemoryType::Register);
         func.bound(in_run, 0, constant(covered)).split(in_run, in_run, lane, width, Halide::TailStrategy::ShiftInwards);
         func.vectorize(lane).unroll(in_run);
     }

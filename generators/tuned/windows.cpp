@@ -34,6 +34,20 @@ int64_t radix(const View &view, int axis) {
     return axis == 0 ? 1 : radix(view, axis - 1) * view.windows[axis - 1].kernel;
 }
 
+std::array<Expr, max_rank> taps_of(const View &view, const Expr &position) {
+    const Halide::Type type = Halide::UInt(std::max(16, position.type().bits()));
+    std::array<Expr, max_rank> taps;
+    Expr rest = Halide::cast(type, position);
+    for (int axis = 0; axis < max_rank; axis++) {
+        const Expr kernel = Halide::cast(type, constant(view.windows[axis].kernel));
+        const bool is_last = radix(view, axis) * view.windows[axis].kernel == view.taps();
+        const Expr higher = is_last ? Halide::cast(type, 0) : rest / kernel;
+        taps[axis] = rest - higher * kernel;
+        rest = higher;
+    }
+    return taps;
+}
+
 Partial Spans::operator()(int64_t first, int64_t last) {
     if (first == last) return read_(first);
     if (const auto found = known_.find({first, last}); found != known_.end()) return found->second;

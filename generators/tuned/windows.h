@@ -19,6 +19,9 @@ Halide::Expr axis_share(const View &view, int axis, const Halide::Expr &output,
 // What a tap along `axis` counts in a position.
 int64_t radix(const View &view, int axis);
 
+// The tap along each axis that a saved position names, in 16 bits or more, which divide faster than 32.
+std::array<Halide::Expr, max_rank> taps_of(const View &view, const Halide::Expr &position);
+
 // Joins runs of cells so that overlapping windows share their parts: each is the end of one block of cells, and the
 // start of the next.
 class Spans {
