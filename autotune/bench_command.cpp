@@ -119,6 +119,7 @@ int bench_command(const CommandOptions &options) {
     }
     for (Workload &workload : config.workloads) workload.search.clear();
     std::erase_if(config.workloads, [&](const Workload &workload) { return !matches(workload, options.only); });
+    config.workloads = at_examples(config.workloads);
     const std::vector<KernelTask> tasks = kernel_tasks(config);
     const Conditions conditions(config, options);
     if (!options.kernels.empty()) check_loads(options);

@@ -10,15 +10,23 @@ namespace pooltune::internal {
 namespace {
 
 void print_workloads(const Config &config) {
-    const auto shape = [](const std::vector<int64_t> &extents) { return concat("[", join(extents, ", "), "]"); };
     std::vector<Row> rows{{"workload", "op", "dtype", "layout", "input", "output", "kernels"}};
     for (const Workload &workload : config.workloads) {
         const Problem &problem = workload.problem;
         std::vector<std::string_view> passes;
         for (const Pass pass : workload.passes) passes.push_back(name(pass));
+        std::vector<int64_t> output = problem.output_shape();
+        for (size_t i = 2; i < output.size() && !workload.request.global; i++) {
+            if (workload.request.shape[i] == any_length) output[i] = any_length;
+        }
         rows.push_back({printable(workload.name), concat(name(problem.op)), concat(name(problem.dtype)),
-                        concat(name(problem.layout)), shape(problem.input_shape()), shape(problem.output_shape()),
+                        concat(name(problem.layout)), show_shape(workload.request.shape), show_shape(output),
                         make_view(problem).is_empty() ? "none, since it is empty" : join(passes, ", ")});
+        if (workload.request.examples.empty()) continue;
+        for (const Workload &fixed : at_examples(std::vector{workload})) {
+            rows.push_back({"", "", "", "", show_shape(fixed.request.shape), show_shape(fixed.problem.output_shape()),
+                            "(example)"});
+        }
     }
     fmt::print("{}", format_table(rows, "lllllll"));
 }

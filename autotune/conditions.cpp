@@ -56,7 +56,7 @@ WorkerSetup Conditions::setup(const KernelTask &task) const {
 }
 
 TrialKey Conditions::key(const KernelTask &task, const std::string &device) const {
-    return {.problem = signature(task.spec.view),
+    return {.problem = task.problem(),
             .outer = task.spec.view.outer,
             .pass = std::string(name(task.spec.pass)),
             .target = std::string(name(task.spec.target)),

@@ -8,6 +8,7 @@
 #include "autotune/build_info.h"
 #include "autotune/object_store.h"
 #include "problem/kernel_abi.h"
+#include "problem/varying.h"
 
 namespace pooltune::internal {
 namespace {
@@ -30,6 +31,13 @@ std::string c_string(std::string_view text) {
         literal += plain ? std::string(1, static_cast<char>(byte)) : fmt::format("\\{:03o}", byte);
     }
     return literal + "\"";
+}
+
+std::string sizes_source(const std::string &variable, const Variation &variation, const Launch &cut) {
+    std::vector<int> codes;
+    for (const Varies varies : variation) codes.push_back(static_cast<int>(varies));
+    return fmt::format("static const struct pooltune_sizes {} = {{{{{}}}, {{{}}}}};\n", variable, join(codes, ", "),
+                       join(cut.least_steps, ", "));
 }
 
 }  // namespace
@@ -60,10 +68,16 @@ std::string descriptor_source(const std::vector<ChosenKernel> &kernels, const st
         for (const std::string &name : {symbol, twin}) {
             if (!name.empty()) declarations += fmt::format("pooltune_kernel_function {};\n", name);
         }
-        rows += fmt::format("        {{{}, {}, {}, {}, {}, {}, {}, {}, {}, {}}},\n", c_string(workload.name),
+        std::string sizes = "0";
+        if (spec.view.varies()) {
+            const std::string variable = concat("pooltune_sizes_", &kernel - kernels.data());
+            declarations += sizes_source(variable, variation(workload.problem), cut);
+            sizes = "&" + variable;
+        }
+        rows += fmt::format("        {{{}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}}},\n", c_string(workload.name),
                             c_string(signature(spec.view)), c_string(name(spec.pass)), c_string(name(spec.target)),
                             c_string(to_string(kernel.schedule)), spec.view.outer, cut.group, cut.parts,
-                            symbol.empty() ? "0" : symbol, twin.empty() ? "0" : twin);
+                            symbol.empty() ? "0" : symbol, twin.empty() ? "0" : twin, sizes);
     }
     return fmt::format(R"({}
 {}

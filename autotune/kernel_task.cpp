@@ -3,9 +3,11 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <cmath>
 #include <tuple>
 
 #include "problem/text.h"
+#include "problem/varying.h"
 
 namespace pooltune::internal {
 namespace {
@@ -45,8 +47,22 @@ Space KernelTask::space() const {
     }
 }
 
+std::string KernelTask::problem() const {
+    std::string text = signature(spec.view);
+    for (const std::vector<int64_t> &example : workload.request.examples) text += concat(" @", join(example, "x"));
+    return text;
+}
+
 std::string KernelTask::identity() const {
-    return concat(signature(spec.view), " outer=", spec.view.outer, " ", name(spec.pass), " ", name(spec.target));
+    return concat(problem(), " outer=", spec.view.outer, " ", name(spec.pass), " ", name(spec.target));
+}
+
+int64_t KernelTask::bytes_moved() const {
+    if (workload.request.examples.empty()) return workload.problem.bytes_moved(spec.pass);
+    const std::vector<Request> sizes = at_examples(workload.request);
+    double logs = 0;
+    for (const Request &size : sizes) logs += std::log(static_cast<double>(resolve(size).bytes_moved(spec.pass)));
+    return std::llround(std::exp(logs / static_cast<double>(sizes.size())));
 }
 
 std::string KernelTask::label() const {

@@ -14,8 +14,12 @@ struct KernelTask {
 
     // Throws BadInput, with the pin's line, if the workload's `search` is impossible for this kernel.
     Space space() const;
-    // All that the runtime tells kernels apart by. Tasks with one identity can share one kernel.
+    // The signature, and any examples.
+    std::string problem() const;
+    // All that the runtime tells kernels apart by, and any examples. Tasks with one identity can share one kernel.
     std::string identity() const;
+    // What the pass has to read and write. Like its time, this is the geometric mean over any examples.
+    int64_t bytes_moved() const;
     // For people.
     std::string label() const;
 };

@@ -138,7 +138,7 @@ std::string winners_text(const Pack &pack, const std::vector<Verdict> &verdicts)
         entry["request"] = task.workload.request;
         entry["pass"] = task.spec.pass;
         entry["target"] = task.spec.target;
-        entry["bytes"] = task.workload.problem.bytes_moved(task.spec.pass);
+        entry["bytes"] = task.bytes_moved();
         entry["schedule"] = to_string(schedule);
         entry["library"] = schedule.algorithm == Algorithm::General ? "" : candidate_file({task, schedule}).string();
         entry["seconds"] = verdict.winner.seconds;

@@ -38,7 +38,7 @@ std::string closing_table(const std::vector<KernelTask> &tasks, const std::vecto
         const Winner &winner = verdicts[i].winner;
         rows.push_back({printable(workload.name), concat(name(workload.request.layout)), concat(name(spec.pass)),
                         concat(name(spec.target)), format_time(winner.seconds),
-                        format_bandwidth(workload.problem.bytes_moved(spec.pass), winner.seconds),
+                        format_bandwidth(tasks[i].bytes_moved(), winner.seconds),
                         format_ratio(winner.general_seconds, winner.seconds), schedule_cell(verdicts[i])});
     }
     return format_table(rows, "llllrrrl");

@@ -4,6 +4,7 @@
 
 #include "autotune/yaml_file.h"
 #include "problem/text.h"
+#include "problem/varying.h"
 
 namespace pooltune::internal {
 namespace {
@@ -46,15 +47,33 @@ std::string read_name(const Yaml &node) {
 std::vector<int64_t> read_integers(const Yaml &node) {
     std::vector<int64_t> values;
     for (const Yaml &item : node.items()) {
-        if (item.is("any")) node.refuse("`any` is not supported in this release: list each size as a workload");
+        if (item.is("any") && node.key == "shape") {
+            values.push_back(any_length);
+            continue;
+        }
         if (!to_integer(item.scalar)) {
             node.refuse(concat("it must be whole numbers below 2^63, such as ",
-                               node.key == "shape" ? "[1, 64, 56, 56]" : "2 or [2, 2]",
+                               node.key == "shape" ? "[1, 64, 56, 56], or any for a spatial length" : "2 or [2, 2]",
                                node.key == "kernel" ? ", or global" + suggestion(item.scalar, {"global"}) : ""));
         }
         values.push_back(item.integer());
     }
     return values;
+}
+
+void read_examples(const Fields &fields, Request &request) {
+    const Yaml &shape = fields.at("shape");
+    const auto count = std::ranges::count_if(shape.items(), [](const Yaml &item) { return item.is("any"); });
+    const Yaml *examples = fields.find("examples", count > 0);
+    if (examples == nullptr && count == 0) return;
+    if (count != std::ranges::count(request.shape, any_length)) shape.refuse("a length cannot be negative");
+    if (examples == nullptr) {
+        shape.refuse("any needs `examples`: the sizes to time, each with one length for each any, as in [[200, 336]]");
+    }
+    for (const Yaml &example : examples->items()) {
+        std::vector<int64_t> &lengths = request.examples.emplace_back();
+        for (const Yaml &length : example.items()) lengths.push_back(length.integer());
+    }
 }
 
 void read_padding(const Yaml &node, Request &request) {
@@ -93,6 +112,7 @@ void read_divisor(const Yaml &node, Request &request) {
 
 Request read_request(const Fields &fields) {
     Request request{.op = fields.at("op").choice<Op>({"lp", "unpool"}), .shape = read_integers(fields.at("shape"))};
+    read_examples(fields, request);
     if (const Yaml *kernel = fields.find("kernel")) {
         request.global = kernel->is("global");
         if (!request.global) request.kernel = read_integers(*kernel);
@@ -136,8 +156,8 @@ std::string show_padding(const Request &request) {
 
 void check_workload_keys(const Yaml &entry) {
     entry.check_keys({"name", "op", "shape", "kernel", "stride", "padding", "dilation", "ceil_mode", "divisor", "ties",
-                      "dtype", "layout", "passes", "search"},
-                     {"output_size", "examples", "p", "zero_point"});
+                      "dtype", "layout", "passes", "search", "examples"},
+                     {"output_size", "p", "zero_point"});
 }
 
 std::vector<Workload> read_workloads(const Yaml &entry, const Yaml *defaults) {
@@ -171,6 +191,27 @@ std::vector<Workload> read_workloads(const Yaml &entry, const Yaml *defaults) {
     return expanded;
 }
 
+std::vector<Workload> at_examples(const std::vector<Workload> &workloads) {
+    std::vector<Workload> all;
+    for (const Workload &workload : workloads) {
+        if (workload.request.examples.empty()) all.push_back(workload);
+        for (const std::vector<int64_t> &example : workload.request.examples) {
+            Workload &fixed = all.emplace_back(workload);
+            fixed.name += concat("@", join(example, "x"));
+            fixed.request = at_size(workload.request, example);
+            fixed.problem = resolve(fixed.request);
+        }
+    }
+    return all;
+}
+
+std::string show_shape(const std::vector<int64_t> &shape) {
+    std::vector<std::string> lengths;
+    lengths.reserve(shape.size());
+    for (const int64_t length : shape) lengths.push_back(length == any_length ? "any" : concat(length));
+    return concat("[", join(lengths, ", "), "]");
+}
+
 std::vector<std::pair<std::string, std::string>> stated_keys(const Workload &workload) {
     const Request &request = workload.request;
     std::vector<std::pair<std::string, std::string>> keys;
@@ -178,7 +219,10 @@ std::vector<std::pair<std::string, std::string>> stated_keys(const Workload &wor
     keys.emplace_back("op", name(request.op));
     keys.emplace_back("dtype", name(request.dtype));
     keys.emplace_back("layout", name(request.layout));
-    keys.emplace_back("shape", show_list(request.shape));
+    keys.emplace_back("shape", show_shape(request.shape));
+    std::vector<std::string> examples;
+    for (const std::vector<int64_t> &example : request.examples) examples.push_back(show_shape(example));
+    if (!examples.empty()) keys.emplace_back("examples", concat("[", join(examples, ", "), "]"));
     keys.emplace_back("kernel", request.global ? "global" : show_list(request.kernel));
     if (!request.stride.empty()) keys.emplace_back("stride", show_list(request.stride));
     if (!request.dilation.empty()) keys.emplace_back("dilation", show_list(request.dilation));

@@ -29,6 +29,12 @@ void check_workload_keys(const Yaml &entry);
 // One workload for each dtype and layout that `entry` lists. `defaults` may be null.
 std::vector<Workload> read_workloads(const Yaml &entry, const Yaml *defaults);
 
+// The same, but one fixed workload for each example of one that varies, named as in "stem@200x336".
+std::vector<Workload> at_examples(const std::vector<Workload> &workloads);
+
+// As a config has it, such as [32, 64, any, any].
+std::string show_shape(const std::vector<int64_t> &shape);
+
 // The keys and values, as YAML text, from which read_workloads() gives this name and request again.
 std::vector<std::pair<std::string, std::string>> stated_keys(const Workload &workload);
 

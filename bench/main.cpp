@@ -116,7 +116,8 @@ void run_case(benchmark::State &state, MeasuredCase measured, const std::functio
 }
 
 int run_benchmarks(const BenchOptions &options, const std::string &command, std::ostream &tables) {
-    const Config config = read_config(options.config);
+    Config config = read_config(options.config);
+    config.workloads = at_examples(config.workloads);
     const double start = steady_seconds();
     const double others_before = others_cpu_seconds();
     BenchSetup setup = make_setup(options, config);

@@ -1,6 +1,6 @@
 add_library(pooltune_measure STATIC
     floor.cpp memory.cpp patterns.cpp public_api.cpp reference.cpp rig.cpp samples.cpp statistics.cpp timing.cpp
-    timing_tensors.cpp verify.cpp
+    timing_tensors.cpp varying_sizes.cpp verify.cpp
     gpu/cuda_gpu.cpp gpu/cuda_graph.cpp gpu/gpu.cpp gpu/opencl_gpu.cpp gpu/timing.cpp gpu/verify.cpp)
 target_link_libraries(pooltune_measure PUBLIC pooltune_options pooltune_runtime)
 # In every build type: these loops run for each candidate of a search, and the floor is a yardstick.

@@ -1,9 +1,11 @@
 #include "measure/samples.h"
 
 #include <cstring>
+#include <utility>
 
 #include "measure/memory.h"
-#include "problem/view.h"
+#include "measure/varying_sizes.h"
+#include "problem/varying.h"
 
 namespace pooltune::internal {
 namespace {
@@ -13,10 +15,12 @@ constexpr int64_t sample_elements = 1 << 18;
 // Kernels take up to 16 items at a time. A prime above that fills a group of any size and leaves a remainder.
 constexpr int64_t past_any_group = 17;
 
-std::vector<Sample> choose_samples(const Request &request, Pass pass) {
+// `request` is fixed, or has one example.
+std::vector<Sample> samples_of_one_size(const Request &request, Pass pass) {
     std::vector<Sample> samples;
     const auto add = [&](const Request &sized, Pattern pattern, bool wild = false) {
-        samples.push_back({.request = sized, .problem = resolve(sized), .pattern = pattern, .wild = wild});
+        const Request fixed = at_examples(sized).front();
+        samples.push_back({.request = fixed, .problem = resolve(fixed), .pattern = pattern, .wild = wild});
     };
     const View view = make_view(resolve(request));
     if (view.is_empty()) {
@@ -36,6 +40,25 @@ std::vector<Sample> choose_samples(const Request &request, Pass pass) {
     add(up_to(3), Pattern::Huge);
     if (fitting > 0) add(view.outer <= fitting ? request : up_to(32), Pattern::Relu);
     if (view.op == Op::Max && pass == Pass::Backward) add(up_to(past_any_group), Pattern::Ties, true);
+    return samples;
+}
+
+std::vector<Sample> choose_samples(Request request, Pass pass) {
+    if (request.examples.empty()) return samples_of_one_size(request, pass);
+    const VaryingSizes sizes = sizes_to_verify(request);
+    const std::vector<std::vector<int64_t>> examples = std::exchange(request.examples, {sizes.covering});
+    std::vector<Sample> samples = samples_of_one_size(request, pass);
+    const auto add = [&](const std::vector<int64_t> &size, int64_t outer, bool may_be_general) {
+        const Request fixed = at_size(with_outer(request, outer), size);
+        const Pattern pattern = std::array{Pattern::Ties, Pattern::Negative, Pattern::DenseExtremes,
+                                           Pattern::SparseSpecials}[samples.size() % 4];
+        samples.push_back(
+            {.request = fixed, .problem = resolve(fixed), .pattern = pattern, .may_be_general = may_be_general});
+    };
+    const int64_t items = request.layout == Layout::ChannelsFirst ? 2 : 1;
+    for (const std::vector<int64_t> &size : sizes.smaller) add(size, items, true);
+    for (const std::vector<int64_t> &size : sizes.larger) add(size, items, false);
+    for (const std::vector<int64_t> &size : examples) add(size, 1, false);
     return samples;
 }
 

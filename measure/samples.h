@@ -7,13 +7,14 @@
 namespace pooltune::internal {
 
 struct Sample {
-    Request request;  // The layer at another batch size, which runs the same kernel.
+    Request request;  // The layer at a fixed size and another batch size, which runs the same kernel.
     Problem problem;
     Pattern pattern = Pattern::Relu;
     bool wild = false;  // `saved` is garbage, so any result is right as long as no access strays.
     std::vector<float> source{};
     std::vector<std::byte> saved{};  // What backward reads, or what forward_training must write.
     Expected expected{};
+    bool may_be_general = false;  // Its size may be below one tile of a kernel for sizes that vary.
 };
 
 // Throws InvalidProblem, or std::runtime_error if verifying them would not fit in memory.

@@ -132,9 +132,13 @@ std::string Verifier::check_sample(const Sample &sample, bool misalign, const Ru
 }
 
 std::string Verifier::check(const Runner &runner, size_t most_samples) {
+    return check_samples([&](const Sample &) { return runner; }, most_samples);
+}
+
+std::string Verifier::check_samples(const std::function<Runner(const Sample &)> &runner_for, size_t most_samples) {
     for (size_t i = 0; i < std::min(samples_.size(), most_samples); i++) {
         const Sample &sample = samples_[i];
-        const std::string mismatch = check_sample(sample, i % 3 == 2, runner);
+        const std::string mismatch = check_sample(sample, i % 3 == 2, runner_for(sample));
         if (mismatch.empty()) continue;
         return concat(name(pass_), " of shape [", join(sample.request.shape, ", "), "] on ",
                       sample.wild ? "garbage positions" : concat(name(sample.pattern), " data"), ": ", mismatch);
@@ -143,9 +147,13 @@ std::string Verifier::check(const Runner &runner, size_t most_samples) {
 }
 
 std::string Verifier::check(const pooltune::Context &context, const pooltune::Context &repeater, bool require_tuned) {
-    return check([&](const Request &request, const Operands &operands, bool repeat) {
-        run_pass(plan_pass(repeat ? repeater : context, request, pass_, require_tuned), pass_, operands);
-    });
+    const auto runner_for = [&](const Sample &sample) {
+        return [&, required = require_tuned && !sample.may_be_general](const Request &request, const Operands &operands,
+                                                                       bool repeat) {
+            run_pass(plan_pass(repeat ? repeater : context, request, pass_, required), pass_, operands);
+        };
+    };
+    return check_samples(runner_for, SIZE_MAX);
 }
 
 std::string verify(const pooltune::Context &context, const Request &request, Pass pass, bool require_tuned,

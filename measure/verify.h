@@ -31,6 +31,7 @@ public:
     std::string check(const pooltune::Context &context, const pooltune::Context &repeater, bool require_tuned = false);
 
 private:
+    std::string check_samples(const std::function<Runner(const Sample &)> &runner_for, size_t most_samples);
     std::string check_sample(const Sample &sample, bool misalign, const Runner &runner);
     size_t capacity(size_t OperandBytes::*tensor) const;
 

@@ -2,6 +2,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
+#include <cmath>
 #include <csignal>
 #include <cstdlib>
 #include <iostream>
@@ -10,6 +11,7 @@
 #include "measure/gpu/gpu.h"
 #include "measure/protocol.h"
 #include "measure/rig.h"
+#include "problem/varying.h"
 
 namespace pooltune::internal {
 namespace {
@@ -19,13 +21,16 @@ public:
     explicit Session(const WorkerSetup &setup)
         : setup_(setup),
           threads_(make_context(setup.threads, setup.target).threads()),
-          rig_(make_rig(setup.request, setup.pass, setup.target, threads_, setup.cache)) {}
+          sizes_(at_examples(setup.request)) {
+        for (const Request &size : sizes_)
+            rigs_.push_back(make_rig(size, setup.pass, setup.target, threads_, setup.cache));
+    }
 
     WorkerReply reply(std::vector<Measurement> measurements = {}) const {
         return {.measurements = std::move(measurements),
                 .threads = threads_,
-                .device = rig_->device(),
-                .simulated = rig_->simulated()};
+                .device = rigs_[0]->device(),
+                .simulated = rigs_[0]->simulated()};
     }
 
     std::vector<Measurement> serve(const WorkerRequest &request) {
@@ -39,8 +44,8 @@ private:
         return context;
     }
 
-    pooltune::Plan plan_for(const Contender &contender) const {
-        return plan_pass(context_for(contender, threads_), setup_.request, setup_.pass,
+    pooltune::Plan plan_for(const Contender &contender, size_t size) const {
+        return plan_pass(context_for(contender, threads_), sizes_[size], setup_.pass,
                          contender.kind == ContenderKind::Tuned, setup_.target);
     }
 
@@ -49,22 +54,38 @@ private:
         std::vector<Measurement> measurements;
         for (const Contender &contender : contenders) {
             if (contender.kind == ContenderKind::Floor) throw std::runtime_error("the floor has no result to verify");
-            const bool tuned = plan_for(contender).is_tuned(public_pass(setup_.pass));
+            const bool tuned = plan_for(contender, 0).is_tuned(public_pass(setup_.pass));
             const auto make = [&](int threads) { return context_for(contender, threads); };
-            measurements.push_back({.mismatch = rig_->verify(*verifier_, make, tuned), .tuned = tuned});
+            measurements.push_back({.mismatch = rigs_[0]->verify(*verifier_, make, tuned), .tuned = tuned});
         }
         return measurements;
     }
 
+    // Each example counts alike, however large it is.
     std::vector<Measurement> time_all(const WorkerRequest &request) {
+        std::vector<Measurement> all = time_size(request, 0);
+        for (size_t size = 1; size < sizes_.size(); size++) {
+            const std::vector<Measurement> next = time_size(request, size);
+            const double weight = 1 / static_cast<double>(size + 1);
+            for (size_t i = 0; i < all.size(); i++) {
+                all[i].median = std::pow(all[i].median, 1 - weight) * std::pow(next[i].median, weight);
+                all[i].spread = std::lerp(all[i].spread, next[i].spread, weight);
+                all[i].rounds += next[i].rounds;
+            }
+        }
+        return all;
+    }
+
+    std::vector<Measurement> time_size(const WorkerRequest &request, size_t size) {
         std::vector<Measurement> measurements;
         std::vector<std::optional<pooltune::Plan>> plans;
         for (const Contender &contender : request.contenders) {
             std::optional<pooltune::Plan> &plan = plans.emplace_back();
-            if (contender.kind != ContenderKind::Floor) plan = plan_for(contender);
+            if (contender.kind != ContenderKind::Floor) plan = plan_for(contender, size);
             measurements.push_back({.tuned = plan && plan->is_tuned(public_pass(setup_.pass))});
         }
-        const std::vector<RoundSummary> times = rig_->time(plans, {request.min_rounds, request.seconds});
+        const double seconds = request.seconds / static_cast<double>(sizes_.size());
+        const std::vector<RoundSummary> times = rigs_[size]->time(plans, {request.min_rounds, seconds});
         for (size_t i = 0; i < times.size(); i++) {
             measurements[i].median = times[i].median;
             measurements[i].spread = times[i].spread;
@@ -75,7 +96,8 @@ private:
 
     WorkerSetup setup_;
     int threads_;
-    std::unique_ptr<Rig> rig_;
+    std::vector<Request> sizes_;  // The layer, or each of its examples.
+    std::vector<std::unique_ptr<Rig>> rigs_;
     std::optional<Verifier> verifier_;  // It takes time to make, and not every caller needs it.
 };
 

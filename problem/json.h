@@ -27,7 +27,8 @@ struct nlohmann::adl_serializer<Enum> {
 
 namespace pooltune::internal {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, op, dtype, layout, shape, global, kernel, stride, dilation, padding,
-                                   pad_begin, pad_end, ceil_mode, divisor, divisor_number)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Request, op, dtype, layout, shape, global, kernel, stride, dilation,
+                                                padding, pad_begin, pad_end, ceil_mode, divisor, divisor_number,
+                                                examples)
 
 }  // namespace pooltune::internal

@@ -38,6 +38,13 @@ typedef int pooltune_kernel_function(const struct pooltune_buffer *source, const
                                      int32_t items, int32_t part_begin, int32_t part_end,
                                      const struct pooltune_buffer *result, const struct pooltune_buffer *saved_out);
 
+/* What `function` and `without_nan` really are if the signature has `any`. They also take the length, outputs, begin
+ * pad and end pad of each of the view's axes, innermost first, and ignore those that they bake in. */
+typedef int pooltune_varying_function(const struct pooltune_buffer *source, const struct pooltune_buffer *saved,
+                                      int32_t items, int32_t part_begin, int32_t part_end, int32_t, int32_t, int32_t,
+                                      int32_t, int32_t, int32_t, int32_t, int32_t, int32_t, int32_t, int32_t, int32_t,
+                                      const struct pooltune_buffer *result, const struct pooltune_buffer *saved_out);
+
 /* A GPU kernel is compiled, described and linked just as a CPU kernel is. But its `function` is really a
  * pooltune_gpu_function, which touches no device: it only says what to launch. Its `group` and `parts` are 1. */
 enum { POOLTUNE_GPU_SOURCE, POOLTUNE_GPU_RESULT, POOLTUNE_GPU_SAVED, POOLTUNE_GPU_TENSORS };
@@ -64,6 +71,12 @@ struct pooltune_gpu_launch {
 #define POOLTUNE_GPU_MAX_ELEMENTS (1 << 30)
 typedef int pooltune_gpu_function(const int64_t *parameters, struct pooltune_gpu_launch *launch);
 
+/* Both are innermost first. */
+struct pooltune_sizes {
+    int32_t varies[3];      /* For each axis of the layer, a Varies of problem/window.h. */
+    int32_t least_steps[3]; /* For each axis of the view, the fewest steps that the kernel can run. */
+};
+
 struct pooltune_kernel {
     const char *workload;  /* Its name in the config. */
     const char *signature; /* See signature() in problem/view.h. */
@@ -76,6 +89,8 @@ struct pooltune_kernel {
     pooltune_kernel_function *function; /* Null if the general kernel is the choice for this problem. */
     /* If not null, a faster twin. It gives the same bits, unless it raises the invalid-operation flag. */
     pooltune_kernel_function *without_nan;
+    /* Null unless the signature has `any`. */
+    const struct pooltune_sizes *sizes;
 };
 
 struct pooltune_kernels {

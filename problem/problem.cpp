@@ -4,6 +4,7 @@
 #include <initializer_list>
 
 #include "problem/text.h"
+#include "problem/varying.h"
 
 namespace pooltune::internal {
 namespace {
@@ -190,6 +191,7 @@ int64_t Problem::bytes_moved(Pass pass) const {
 }
 
 Problem resolve(const Request &request) {
+    if (!request.examples.empty()) return resolve_varying(request);
     check_fields(request);
     Problem problem{.op = request.op,
                     .dtype = request.dtype,

@@ -45,6 +45,9 @@ constexpr Pass kernel_pass(Op op, Pass pass) {
     return op != Op::Max && pass == Pass::ForwardTraining ? Pass::Forward : pass;
 }
 
+// In a shape, a spatial length that varies.
+constexpr int64_t any_length = -1;
+
 // Per-axis lists run outermost axis first. Each is empty if unstated, or has one entry for all axes, or one per axis.
 struct Request {
     Op op = Op::Max;
@@ -58,6 +61,7 @@ struct Request {
     bool ceil_mode = false;
     Divisor divisor = Divisor::Unstated;
     double divisor_number = 0;
+    std::vector<std::vector<int64_t>> examples{};  // Each has a length for each any_length. See varying.h.
 
     bool operator==(const Request &) const = default;
 };

@@ -7,7 +7,11 @@ namespace {
 
 void reduce_divisor(View &view) {
     if (view.op != Op::Avg || view.divisor == Divisor::Number) return;
-    bool all_taps_count = true;
+    if (std::ranges::count(view.windows, Varies::Whole, &Window::varies) > 0) {
+        view.divisor = Divisor::Full;
+        return;
+    }
+    bool all_taps_count = !view.varies();
     for (int axis = 0; axis < max_rank; axis++) {
         const Window &w = view.windows[axis];
         const Range counted = view.counted_cells(axis);
@@ -20,10 +24,20 @@ void reduce_divisor(View &view) {
 }
 
 Window reset_unused_fields(Window w, Divisor divisor) {
-    if (w.outputs == 1) w.stride = 1;
     if (w.kernel == 1) w.dilation = 1;
+    if (!w.is_fixed()) return w;
+    if (w.outputs == 1) w.stride = 1;
     w.pad_end = divisor == Divisor::Padded ? std::min(w.pad_end, w.overflow()) : w.overflow();
     return w;
+}
+
+std::string spell(const Window &w) {
+    if (w.varies == Varies::Whole) return "any:global";
+    std::string text = concat(w.is_fixed() ? concat(w.length, ">", w.outputs) : "any", ":k", w.kernel, "s", w.stride);
+    if (w.dilation > 1) text += concat("d", w.dilation);
+    if (w.varies == Varies::LengthAndPad) return text + "p?";
+    if (!w.is_fixed()) return w.pad_begin > 0 ? concat(text, "p", w.pad_begin) : text;
+    return w.pad_begin > 0 || w.pad_end > 0 ? concat(text, "p", w.pad_begin, "+", w.pad_end) : text;
 }
 
 }  // namespace
@@ -66,11 +80,7 @@ View make_view(const Problem &problem) {
 std::string signature(const View &view) {
     std::string text = concat(name(view.op), " ", name(view.dtype));
     for (int axis = max_rank - 1; axis >= 0; axis--) {
-        const Window &w = view.windows[axis];
-        if (w == Window{}) continue;
-        text += concat(" ", w.length, ">", w.outputs, ":k", w.kernel, "s", w.stride);
-        if (w.dilation > 1) text += concat("d", w.dilation);
-        if (w.pad_begin > 0 || w.pad_end > 0) text += concat("p", w.pad_begin, "+", w.pad_end);
+        if (view.windows[axis] != Window{}) text += concat(" ", spell(view.windows[axis]));
     }
     text += concat(" inner=", view.inner);
     if (view.divisor == Divisor::Number) return concat(text, " divisor=", view.divisor_number);

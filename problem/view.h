@@ -7,11 +7,14 @@
 
 namespace pooltune::internal {
 
+// The most elements in a group of items that a tuned CPU kernel can index. It leaves room for halos.
+constexpr int64_t max_index = max_extent / 4;
+
 // An *item* is one step along `outer`: a plane in channels-first, an image in channels-last.
 //
 // The view is canonical, so two spellings of one computation share their kernels. Axes that pool nothing are folded
 // into `outer` or `inner`, neighbouring axes that are pooled whole become one, and fields with no effect are reset.
-// None of this changes a saved position.
+// None of this changes a saved position. An axis that varies stays as it is.
 struct View {
     Op op = Op::Max;
     DataType dtype = DataType::F32;
@@ -26,6 +29,11 @@ struct View {
     int64_t item_results(Pass pass) const { return pass == Pass::Backward ? item_inputs() : item_outputs(); }
     int64_t taps() const { return product(windows, &Window::kernel); }
     bool is_empty() const { return outer == 0 || inner == 0; }
+    bool varies() const { return !std::ranges::all_of(windows, &Window::is_fixed); }
+    // What tiles are measured in: outputs, or in backward, strides of cells.
+    int64_t steps(int axis, Pass pass) const {
+        return pass == Pass::Backward ? ceil_div(windows[axis].length, windows[axis].stride) : windows[axis].outputs;
+    }
     // If so, windows[0] is the only axis.
     bool is_global() const { return windows[0].is_whole() && windows[1] == Window{} && windows[2] == Window{}; }
     // The cells along `axis` whose taps count towards a Valid or Padded divisor.
@@ -36,7 +44,7 @@ struct View {
 
 View make_view(const Problem &problem);
 
-// A readable name for everything that a tuned kernel bakes in, which is all of the view but `outer`.
+// A readable name for everything that a tuned kernel bakes in, which is all of the view but `outer` and what varies.
 // Built kernels and stored trials are matched by this text, so its spelling is part of the kernel ABI.
 std::string signature(const View &view);
 

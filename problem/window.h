@@ -16,18 +16,25 @@ struct Range {
     bool operator==(const Range &) const = default;
 };
 
+// What a kernel learns of an axis only when it runs. Its outputs and end pad go with its length. `same` padding makes
+// the begin pad vary too, and in global pooling the window is the whole axis.
+enum class Varies { No, Length, LengthAndPad, Whole };
+
 // The default value is an axis of length 1 that pools nothing.
 struct Window {
     int64_t length = 1, outputs = 1;
     int64_t kernel = 1, stride = 1, dilation = 1;
     int64_t pad_begin = 0, pad_end = 0;
+    Varies varies = Varies::No;                   // If it does, the numbers above are those of one size.
+    int64_t least_length = 0, least_outputs = 0;  // Over a varying axis's examples.
 
+    bool is_fixed() const { return varies == Varies::No; }
     int64_t reach() const { return (kernel - 1) * dilation + 1; }
     int64_t cell(int64_t output, int64_t tap) const { return output * stride - pad_begin + tap * dilation; }
     // How far the last window reaches past the input, into padding and then overhang.
     int64_t overflow() const { return std::max<int64_t>(cell(outputs - 1, kernel - 1) + 1 - length, 0); }
-    bool is_clipped() const { return pad_begin > 0 || overflow() > 0; }
-    bool is_identity() const { return kernel == 1 && outputs == length && (stride == 1 || length == 1); }
+    bool is_clipped() const { return pad_begin > 0 || overflow() > 0 || !is_fixed(); }
+    bool is_identity() const { return is_fixed() && kernel == 1 && outputs == length && (stride == 1 || length == 1); }
     bool is_whole() const { return outputs == 1 && kernel == length && !is_clipped(); }
 
     // The taps of `output` that fall on `cells`.

@@ -9,8 +9,7 @@ Plan::Plan(std::shared_ptr<Context> context, const Problem &problem, Target targ
     : context_(std::move(context)),
       target_(target),
       problem_(problem),
-      view_(make_view(problem)),
-      signature_(signature(view_)),
+      keys_(context_->registry.keys(problem)),
       require_tuned_(require_tuned) {
     // A missing driver is reported here, even if the tensors are empty.
     if (target == Target::Cuda) cuda::driver();
@@ -29,10 +28,13 @@ Plan::Plan(std::shared_ptr<Context> context, const Problem &problem, Target targ
 Plan::Choice Plan::choose(Pass pass) const {
     Choice choice;
     choice.wanted = true;
-    choice.tuned = context_->registry.find(signature_, view_.outer, pass, target_);
-    if (view_.is_empty() || (require_tuned_ && choice.tuned == nullptr)) return choice;
+    const auto key = std::ranges::find_if(keys_, [&](const Key &candidate) {
+        choice.tuned = context_->registry.find(candidate, pass, target_);
+        return choice.tuned != nullptr;
+    });
+    if (view().is_empty() || (require_tuned_ && choice.tuned == nullptr)) return choice;
     const bool built = choice.tuned != nullptr && choice.tuned->function != nullptr;
-    const PassToRun job{problem_, view_, pass, built ? choice.tuned : nullptr, require_tuned_};
+    const PassToRun job{problem_, built ? key->view : view(), pass, built ? choice.tuned : nullptr, require_tuned_};
     choice.executor = target_ == Target::Cuda     ? make_cuda_executor(job)
                       : target_ == Target::OpenCl ? make_opencl_executor(*context_, job)
                                                   : make_cpu_executor(*context_, job);
@@ -41,12 +43,12 @@ Plan::Choice Plan::choose(Pass pass) const {
 }
 
 std::string Plan::explain_miss(Pass pass) const {
-    return context_->registry.explain_miss(signature_, kernel_pass(problem_.op, pass), target_);
+    return context_->registry.explain_miss(keys_, kernel_pass(problem_.op, pass), target_);
 }
 
 void Plan::check_tuned(Pass pass) const {
-    if (!require_tuned_ || is_tuned(pass) || view_.is_empty()) return;
-    throw Failure(POOLTUNE_NOT_TUNED, "require_tuned is set, but ", name(pass), " of ", signature_,
+    if (!require_tuned_ || is_tuned(pass) || view().is_empty()) return;
+    throw Failure(POOLTUNE_NOT_TUNED, "require_tuned is set, but ", name(pass), " of ", keys_.front().signature,
                   " has no tuned kernel: ", explain_miss(pass));
 }
 
@@ -75,18 +77,21 @@ void Plan::run(Pass pass, const pooltune_call &call) const {
 
 const std::string &Plan::explain() const {
     std::call_once(explained_, [&] {
-        std::string text = concat(signature_, " outer=", view_.outer, "\n");
+        std::string text = concat(keys_.front().signature, " outer=", view().outer, "\n");
         for (const Pass pass : all_passes) {
             const Choice &chosen = choice(pass);
             if (!chosen.wanted) continue;
             text += concat("  ", name(pass), ": ");
             if (!chosen.executor) {
-                text += view_.is_empty() ? "nothing to compute\n" : concat("refused, since ", explain_miss(pass), "\n");
+                text +=
+                    view().is_empty() ? "nothing to compute\n" : concat("refused, since ", explain_miss(pass), "\n");
                 continue;
             }
             const std::string how = concat(" ", chosen.executor->describe());
             text += chosen.tuned != nullptr
-                        ? concat("tuned kernel '", chosen.tuned->workload, "' for ", chosen.tuned->target, how, "\n")
+                        ? concat("tuned kernel '", chosen.tuned->workload,
+                                 chosen.tuned->sizes != nullptr ? "' of any size for " : "' for ", chosen.tuned->target,
+                                 how, "\n")
                         : concat("general kernel for ", name(target_), how, ", since ", explain_miss(pass), "\n");
         }
         explanation_ = std::move(text);

@@ -36,6 +36,7 @@ private:
     };
 
     const Choice &choice(Pass pass) const { return choices_[static_cast<int>(pass)]; }
+    const View &view() const { return keys_.front().view; }
     Choice choose(Pass pass) const;
     std::string explain_miss(Pass pass) const;
     void check_tuned(Pass pass) const;
@@ -43,8 +44,7 @@ private:
     std::shared_ptr<Context> context_;
     Target target_;
     Problem problem_;
-    View view_;
-    std::string signature_;
+    std::vector<Key> keys_;  // The first is for the exact size.
     bool require_tuned_;
     std::array<Choice, all_passes.size()> choices_;
     mutable std::once_flag explained_;

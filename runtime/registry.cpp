@@ -31,6 +31,18 @@ bool runs(Target limit, Target built) {
     return is_gpu(limit) ? built == limit : !is_gpu(built) && built <= limit;
 }
 
+bool is_too_large(const pooltune_kernel &kernel, const View &view) {
+    return kernel.function != nullptr && std::max(view.item_inputs(), view.item_outputs()) > max_index / kernel.group;
+}
+
+bool fits(const pooltune_kernel &kernel, const View &view, Pass pass) {
+    if (kernel.sizes == nullptr) return true;
+    for (int axis = 0; axis < max_rank; axis++) {
+        if (view.steps(axis, pass) < kernel.sizes->least_steps[axis]) return false;
+    }
+    return !is_too_large(kernel, view);
+}
+
 }  // namespace
 
 Registry::Registry() {
@@ -50,7 +62,25 @@ void Registry::add(const pooltune_kernels &kernels) {
         const auto pass = from_name<Pass>(kernel.pass);
         const auto target = from_name<Target>(kernel.target);
         if (pass && target) by_signature_[kernel.signature].push_back({&kernel, *pass, *target});
+        if (kernel.sizes == nullptr) continue;
+        Variation variation{};
+        std::ranges::transform(kernel.sizes->varies, variation.begin(),
+                               [](int32_t code) { return static_cast<Varies>(code); });
+        if (std::ranges::count(variations_, variation) == 0) variations_.push_back(variation);
     }
+    std::ranges::sort(variations_, {},
+                      [](const Variation &v) { return std::pair(-std::ranges::count(v, Varies::No), v); });
+}
+
+std::vector<Key> Registry::keys(const Problem &problem) const {
+    std::vector<Key> all{Key(make_view(problem))};
+    const std::lock_guard lock(registry_mutex);
+    for (const Variation &variation : variations_) {
+        for (const View &view : varying_views(problem, variation)) {
+            if (Key key(view); by_signature_.contains(key.signature)) all.push_back(std::move(key));
+        }
+    }
+    return all;
 }
 
 void Registry::load(const std::string &path) {
@@ -69,26 +99,27 @@ void Registry::load(const std::string &path) {
     add(*entry());
 }
 
-const pooltune_kernel *Registry::find(const std::string &signature, int64_t outer, Pass pass, Target limit) const {
+const pooltune_kernel *Registry::find(const Key &key, Pass pass, Target limit) const {
     const std::lock_guard lock(registry_mutex);
-    const auto found = by_signature_.find(signature);
+    const auto found = by_signature_.find(key.signature);
     if (found == by_signature_.end()) return nullptr;
     const auto merit = [&](const Entry &entry) {
-        const double ratio = static_cast<double>(entry.kernel->outer + 1) / static_cast<double>(outer + 1);
+        const double ratio = static_cast<double>(entry.kernel->outer + 1) / static_cast<double>(key.view.outer + 1);
         return std::pair(entry.target, std::min(ratio, 1 / ratio));
     };
     const Entry *best = nullptr;
     for (const Entry &entry : found->second) {
-        if (entry.pass == pass && runs(limit, entry.target) && (best == nullptr || merit(entry) >= merit(*best))) {
-            best = &entry;
-        }
+        if (entry.pass != pass || !runs(limit, entry.target) || !fits(*entry.kernel, key.view, pass)) continue;
+        if (best == nullptr || merit(entry) >= merit(*best)) best = &entry;
     }
     return best == nullptr ? nullptr : best->kernel;
 }
 
-std::string Registry::explain_miss(const std::string &signature, Pass pass, Target limit) const {
+std::string Registry::explain_miss(const std::vector<Key> &keys, Pass pass, Target limit) const {
     const std::lock_guard lock(registry_mutex);
     if (by_signature_.empty()) return "the context has no tuned kernels";
+    const Key &key = keys.back();  // Only the first may be unknown.
+    const std::string &signature = key.signature;
     const auto found = by_signature_.find(signature);
     if (found == by_signature_.end()) {
         const auto agreement = [&](const std::string &other) {
@@ -103,6 +134,11 @@ std::string Registry::explain_miss(const std::string &signature, Pass pass, Targ
     }
     for (const Entry &entry : found->second) {
         if (entry.pass != pass || !runs(limit, entry.target)) continue;
+        if (!fits(*entry.kernel, key.view, pass)) {
+            return concat("this size is ",
+                          is_too_large(*entry.kernel, key.view) ? "too large for the indices" : "below one tile",
+                          " of '", entry.kernel->workload, "' (", entry.kernel->schedule, ")");
+        }
         return concat("'", entry.kernel->workload, "' was added after this plan was made");
     }
     for (const Entry &entry : found->second) {
@@ -110,7 +146,8 @@ std::string Registry::explain_miss(const std::string &signature, Pass pass, Targ
         if (is_gpu(limit) || is_gpu(entry.target)) {
             return concat("'", entry.kernel->workload, "' was built for ", name(entry.target), ", not ", name(limit));
         }
-        return concat("'", entry.kernel->workload, "' needs ", name(entry.target), " but this context runs ", name(limit));
+        return concat("'", entry.kernel->workload, "' needs ", name(entry.target), " but this context runs ",
+                      name(limit));
     }
     return concat("'", found->second.front().kernel->workload, "' was not tuned for ", name(pass));
 }

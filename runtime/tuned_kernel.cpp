@@ -1,4 +1,6 @@
 // Runs a kernel that was built for one signature. A unit is one part of one group of items.
+#include <tuple>
+
 #include "problem/text.h"
 #include "runtime/kernel.h"
 #include "runtime/nan_watch.h"
@@ -15,7 +17,13 @@ public:
           result_bytes_(view.item_results(pass) * element_bytes(view.dtype)),
           saved_bytes_(view.op == Op::Max && pass != Pass::Forward ? view.item_outputs() * position_bytes(view.taps())
                                                                    : 0),
-          groups_per_call_(max_extent / (std::max(view.item_inputs(), view.item_outputs()) * built.group)) {}
+          groups_per_call_(max_extent / (std::max(view.item_inputs(), view.item_outputs()) * built.group)) {
+        auto *size = sizes_.begin();
+        for (const Window &w : view.windows) {
+            for (const int64_t value : {w.length, w.outputs, w.pad_begin, w.pad_end})
+                *size++ = static_cast<int32_t>(value);
+        }
+    }
 
     int64_t units() const override { return ceil_div(outer_, built_.group) * built_.parts; }
 
@@ -50,14 +58,20 @@ private:
         const pooltune_buffer result = buffer(tensors.result, result_bytes_);
         const pooltune_buffer saved = buffer(tensors.saved, saved_bytes_);
         // Kernels are built with no checks, allocations or callbacks, so there is no status to look at.
-        function(&source, &saved, static_cast<int32_t>(items.size()), static_cast<int32_t>(parts.begin),
-                 static_cast<int32_t>(parts.end), &result, &saved);
+        const auto invoke = [&](auto *code, auto... sizes) {
+            code(&source, &saved, static_cast<int32_t>(items.size()), static_cast<int32_t>(parts.begin),
+                 static_cast<int32_t>(parts.end), sizes..., &result, &saved);
+        };
+        if (built_.sizes == nullptr) return invoke(function);
+        auto *varying = reinterpret_cast<pooltune_varying_function *>(reinterpret_cast<void (*)()>(function));
+        std::apply([&](auto... sizes) { invoke(varying, sizes...); }, sizes_);
     }
 
     pooltune_kernel built_;
     int64_t outer_;
     int64_t source_bytes_, result_bytes_, saved_bytes_;  // Of one item.
     int64_t groups_per_call_;                            // Keeps the kernel's 32-bit indices in range.
+    std::array<int32_t, 4 * size_t{max_rank}> sizes_{};  // For a pooltune_varying_function.
 };
 
 }  // namespace

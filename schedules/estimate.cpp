@@ -110,7 +110,7 @@ private:
     }
 
     double stores() const {
-        const bool ragged = is_packed(0) && tiling_.cuts[tiling_.packed - 1].is_ragged();
+        const bool ragged = is_packed(0) && tiling_.cuts[tiling_.packed - 1].is_ragged() && !spec_.view.varies();
         const bool masked = ragged || tiling_.run(tiling_.result) < s_.vector_width;
         const double saved = spec_.pass == Pass::ForwardTraining ? w_.pack : 0;
         return vectors(tiling_.result) * ((masked ? w_.masked_store : w_.store) + saved);

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "problem/text.h"
+#include "problem/varying.h"
 #include "schedules/gpu/schedules.h"
 #include "schedules/tiling.h"
 
@@ -24,10 +25,35 @@ Values even_sizes(int64_t extent, int64_t unit, std::initializer_list<int64_t> w
     return values;
 }
 
+// No size divides every length, so these are round ones, and the largest that the smallest example allows.
+Values varying_tile_sizes(const KernelSpec &spec, Algorithm algorithm, Lanes lanes, int axis) {
+    const Window &w = spec.view.windows[axis];
+    const bool stops = tiles_stop(spec, algorithm, lanes, axis);
+    const int64_t most =
+        std::min(stops ? spec.view.steps(axis, spec.pass) : least_steps(spec, axis), max_varying_tile(axis));
+    std::vector<int64_t> wanted{1, 2, 3, 4, 7};
+    if (axis == 0 && lanes == Lanes::Rows) {
+        const int64_t vector = native_lanes(spec.target);
+        wanted = {vector / 2, vector, 2 * vector, 3 * vector, 4 * vector};
+    } else if (algorithm == Algorithm::Staged || algorithm == Algorithm::Scatter) {
+        wanted = {4, 8, 12, 16, 24, 32};
+    } else if (axis == 2) {
+        wanted = {1, 2, 4};
+    } else if (w.kernel > 4 * w.stride || lanes == Lanes::Planes) {
+        wanted = {1, 2, 4, 5, 7, 10, 16};
+    }
+    std::set<int64_t> sizes;
+    for (const int64_t size : wanted) sizes.insert(std::min(size, most));
+    Values values;
+    for (const int64_t size : sizes) values.push_back(concat(size));
+    return values;
+}
+
 Values tile_sizes(const KernelSpec &spec, Algorithm algorithm, Lanes lanes, int axis) {
     const Window &w = spec.view.windows[axis];
-    const int64_t steps = spec.pass == Pass::Backward ? ceil_div(w.length, w.stride) : w.outputs;
+    const int64_t steps = spec.view.steps(axis, spec.pass);
     const bool in_scratch = algorithm == Algorithm::Staged || algorithm == Algorithm::Scatter;
+    if (!w.is_fixed()) return varying_tile_sizes(spec, algorithm, lanes, axis);
     if (axis == 0 && lanes == Lanes::Rows) {
         const int64_t whole_vectors =
             native_lanes(spec.target) / std::gcd<int64_t>(native_lanes(spec.target), spec.view.inner);

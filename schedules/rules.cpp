@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "problem/varying.h"
 #include "schedules/gpu/schedules.h"
 #include "schedules/tiling.h"
 
@@ -13,8 +14,7 @@ using Verdict = std::optional<std::string_view>;
 constexpr int64_t max_stack_bytes = 64 << 10;
 constexpr int64_t max_unrolled_vectors = 160;
 constexpr int64_t max_unrolled_taps = 1300;
-constexpr int64_t max_taps_in_a_row = 40;      // On three axes together, this also keeps a sum's error under 1e-5.
-constexpr int64_t max_index = max_extent / 4;  // Leaves room for halos.
+constexpr int64_t max_taps_in_a_row = 40;  // On three axes together, this also keeps a sum's error under 1e-5.
 constexpr std::string_view too_much_code = "the tile unrolls into too much code";
 constexpr std::string_view too_much_stack = "the tile needs over 64 KB of stack";
 
@@ -45,6 +45,26 @@ Verdict check_knobs(const KernelSpec &spec, const Schedule &s) {
     if (s.group > 16 || s.unroll > 16) return "group and unroll may be at most 16";
     if (s.lanes != Lanes::Channels && s.channel_block > 0) return "only lanes along channels have a channel_block";
     if (s.lanes == Lanes::Planes && s.tile_width > 0) return "lanes along planes need whole rows";
+    return std::nullopt;
+}
+
+Verdict check_varying_family(const KernelSpec &spec, Lanes lanes) {
+    if (is_gpu(spec.target)) return "on a GPU, sizes that vary run the general kernel";
+    const Windows &windows = spec.view.windows;
+    if (std::ranges::count(windows, Varies::Whole, &Window::varies) > 0)
+        return "global pooling over sizes that vary runs the general kernel";
+    return lanes == Lanes::Planes && !windows[0].is_fixed() ? "lanes along planes need rows of one length" : Verdict();
+}
+
+Verdict check_varying_tiles(const KernelSpec &spec, const Schedule &s) {
+    const std::array steps{s.tile_width, s.tile_height, s.tile_depth};
+    for (int axis = 0; axis < max_rank; axis++) {
+        if (spec.view.windows[axis].is_fixed()) continue;
+        if (steps[axis] == 0) return "an axis that varies must be cut into tiles";
+        if (steps[axis] > least_steps(spec, axis) && !tiles_stop(spec, s.algorithm, s.lanes, axis))
+            return "the tile is larger than the smallest example";
+        if (steps[axis] > max_varying_tile(axis)) return "where sizes vary, tiles are at most 64 wide and 32 high";
+    }
     return std::nullopt;
 }
 
@@ -126,6 +146,9 @@ Verdict check_reduce(const KernelSpec &spec, const Schedule &s, const Tiling &ti
 }  // namespace
 
 Verdict broken_family_rule(const KernelSpec &spec, Algorithm algorithm, Lanes lanes) {
+    if (algorithm != Algorithm::General && spec.view.varies()) {
+        if (const Verdict verdict = check_varying_family(spec, lanes)) return verdict;
+    }
     if (is_gpu(spec.target)) return gpu::broken_family_rule(spec, algorithm, lanes);
     if (algorithm == Algorithm::General) return std::nullopt;
     if (pooled_rank(spec.view) == 0) return "nothing is pooled";
@@ -138,11 +161,13 @@ Verdict broken_family_rule(const KernelSpec &spec, Algorithm algorithm, Lanes la
 
 Verdict broken_rule(const KernelSpec &spec, const Schedule &s) {
     if (s.algorithm == Algorithm::General) return s == Schedule{} ? Verdict() : "general has no knobs";
-    if (is_gpu(spec.target)) return gpu::broken_rule(spec, s);
+    if (is_gpu(spec.target))
+        return spec.view.varies() ? check_varying_family(spec, s.lanes) : gpu::broken_rule(spec, s);
     if (const Verdict verdict = gpu::misplaced_knob(s)) return verdict;
     if (s.vector_width == 0) return "vector_width is missing";
     if (const Verdict verdict = broken_family_rule(spec, s.algorithm, s.lanes)) return verdict;
     if (const Verdict verdict = check_knobs(spec, s)) return verdict;
+    if (const Verdict verdict = check_varying_tiles(spec, s)) return verdict;
     const int64_t largest = max_index / std::max(s.group, 1);
     if (spec.view.item_inputs() > largest || spec.view.item_outputs() > largest)
         return "an item is too large for 32-bit indices";

@@ -105,7 +105,8 @@ struct Schedule {
 struct Launch {
     int group = 1;
     int parts = 1;
-    bool has_twin = false;  // Whether there is a `without_nan`.
+    bool has_twin = false;                        // Whether there is a `without_nan`.
+    std::array<int32_t, max_rank> least_steps{};  // That of pooltune_sizes.
 };
 
 Launch launch(const KernelSpec &spec, const Schedule &schedule);

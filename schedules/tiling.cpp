@@ -7,6 +7,7 @@ namespace pooltune::internal {
 namespace {
 
 constexpr int64_t enough_parts = 12;
+constexpr int64_t varying_parts = 256;
 
 Cut make_cut(int64_t extent, int64_t steps, int64_t phase) {
     return {.extent = extent, .tile = steps == 0 ? extent : std::min(steps * phase, extent), .phase = phase};
@@ -30,6 +31,9 @@ Tiling::Tiling(const KernelSpec &spec, const Schedule &schedule) : packed(static
         const Window &w = spec.view.windows[axis];
         cuts[axis] = spec.pass == Pass::Backward ? make_cut(w.length, steps[axis], w.stride)
                                                  : make_cut(w.outputs, steps[axis], 1);
+        cuts[axis].varies = !w.is_fixed();
+        cuts[axis].stops = tiles_stop(spec, schedule.algorithm, schedule.lanes, axis);
+        if (cuts[axis].varies && steps[axis] > 0) cuts[axis].tile = steps[axis] * cuts[axis].phase;
         result[axis] = {0, cuts[axis].tile};
         source[axis] = source_range(w, cuts[axis], spec.pass);
     }
@@ -37,7 +41,9 @@ Tiling::Tiling(const KernelSpec &spec, const Schedule &schedule) : packed(static
 
     // Two tiles may round a cell that they share differently, so they stay in one part and run in order.
     for (const int axis : {2, 1, 0, channel_axis}) {
-        const int64_t count = cuts[axis].count() - (cuts[axis].overlaps() ? 1 : 0);
+        const Cut &cut = cuts[axis];
+        const int64_t count =
+            cut.varies ? least_steps(spec, axis) * cut.phase / cut.tile : cut.count() - (cut.overlaps() ? 1 : 0);
         const auto evenness = [](int64_t n) {
             return n >= enough_parts ? 2 * enough_parts : n % 2 == 0 ? enough_parts : n;
         };
@@ -45,6 +51,10 @@ Tiling::Tiling(const KernelSpec &spec, const Schedule &schedule) : packed(static
         split_axis = axis;
         parts = count;
     }
+    for (int axis = 0; axis < max_rank && parts == 1; axis++) {
+        if (cuts[axis].varies) split_axis = axis;  // Larger sizes than the examples will have tiles to share.
+    }
+    if (cuts[split_axis].varies) parts = varying_parts;
 }
 
 int64_t Tiling::pitch(const Box &box, int axis) const {
@@ -59,6 +69,15 @@ double share_read(const KernelSpec &spec, const Tiling &tiling, int axis) {
     const int64_t cells = tiling.source[axis].size();
     const int64_t read = std::min(ceil_div(cells, std::gcd(w.stride, w.dilation)), tiling.cuts[axis].tile * w.kernel);
     return static_cast<double>(read) / static_cast<double>(cells);
+}
+
+bool tiles_stop(const KernelSpec &spec, Algorithm algorithm, Lanes lanes, int axis) {
+    return !spec.view.windows[axis].is_fixed() && algorithm == Algorithm::Scatter && axis >= static_cast<int>(lanes);
+}
+
+int64_t least_steps(const KernelSpec &spec, int axis) {
+    const Window &w = spec.view.windows[axis];
+    return spec.pass == Pass::Backward ? ceil_div(w.least_length, w.stride) : w.least_outputs;
 }
 
 int pooled_rank(const View &view) {
@@ -112,9 +131,15 @@ std::vector<int> axis_order(const KernelSpec &spec, const Schedule &schedule) {
 
 Launch launch(const KernelSpec &spec, const Schedule &schedule) {
     if (schedule.algorithm == Algorithm::General || is_gpu(spec.target)) return {};
-    return {.group = std::max(schedule.group, 1),
-            .parts = static_cast<int>(Tiling(spec, schedule).parts),
-            .has_twin = spec.view.op == Op::Max && spec.pass != Pass::Backward};
+    const Tiling tiling(spec, schedule);
+    Launch result{.group = std::max(schedule.group, 1),
+                  .parts = static_cast<int>(tiling.parts),
+                  .has_twin = spec.view.op == Op::Max && spec.pass != Pass::Backward};
+    for (int axis = 0; axis < max_rank; axis++) {
+        const Cut &cut = tiling.cuts[axis];
+        if (cut.varies) result.least_steps[axis] = static_cast<int32_t>(cut.sure_steps());
+    }
+    return result;
 }
 
 }  // namespace pooltune::internal

@@ -14,14 +14,18 @@ using Box = std::array<Range, max_rank>;
 // One axis of the result. Tiles have one size, so the last is shifted inwards and overlaps the one before.
 struct Cut {
     int64_t extent = 1, tile = 1;
-    int64_t phase = 1;  // Origins are multiples of this: in backward, a tile's code depends on its place in a stride.
+    int64_t phase = 1;    // Origins are multiples of this: in backward, a tile's code depends on its place in a stride.
+    bool stops = false;   // The last tile is not shifted, and skips what is past the end. So it fits any size.
+    bool varies = false;  // If so, `extent` is that of one size, and unless it stops, no size is below one tile.
 
-    bool is_whole() const { return tile == extent; }
+    bool is_whole() const { return tile == extent && !varies; }
     int64_t count() const { return ceil_div(extent, tile); }
     int64_t last_origin() const { return is_whole() ? 0 : round_up(extent, phase) - tile; }
     bool overlaps() const { return last_origin() % tile != 0; }
-    // Whether the last tile still sticks out of the result.
-    bool is_ragged() const { return last_origin() + tile > extent; }
+    // Where the axis varies, the steps that every tile has at every size.
+    int64_t sure_steps() const { return stops ? 1 : tile / phase; }
+    // Whether the last tile may still stick out of the result.
+    bool is_ragged() const { return varies ? stops || phase > 1 : last_origin() + tile > extent; }
 };
 
 struct Tiling {
@@ -39,7 +43,8 @@ struct Tiling {
     std::array<Cut, max_rank + 1> cuts;
     Box result{};
     Box source{};  // All of a whole axis; on a cut axis, what a tile reads, even if that is outside the tensor.
-    // Threads share out the tiles along `split_axis`. The last part takes all that remain.
+    // Threads share out the tiles along `split_axis`. The last part takes all that remain. If that axis varies,
+    // each part is an equal share of however many tiles there are, and may be empty.
     int split_axis = 0;
     int64_t parts = 1;
 };
@@ -49,6 +54,12 @@ double share_read(const KernelSpec &spec, const Tiling &tiling, int axis);
 
 // What the first `tile` results along an axis read, even if that is outside the tensor.
 Range tile_source(const Window &w, int64_t tile, Pass pass);
+
+// See Cut::stops. Only scatter has loops over cells that can end early.
+bool tiles_stop(const KernelSpec &spec, Algorithm algorithm, Lanes lanes, int axis);
+
+// The fewest steps that any example has along a varying axis.
+int64_t least_steps(const KernelSpec &spec, int axis);
 
 // The axes that pool anything.
 int pooled_rank(const View &view);

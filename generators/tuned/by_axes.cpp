@@ -7,6 +7,23 @@ namespace {
 
 using Halide::Expr;
 
+// As axis_share(), for an axis that varies. `output` counts from the tile's first.
+Expr varying_share(const Tile &tile, int axis, const Expr &output) {
+    const Window &w = tile.window(axis);
+    const Axis &sizes = tile.io().axes[axis];
+    const bool padded = tile.io().spec.view.divisor == Divisor::Padded;
+    const Expr start = output * constant(w.stride) - constant(w.pad_begin);
+    const Tile::Limits real = tile.real_cells(axis);
+    const Expr begin = padded ? real.begin - max(sizes.pad_begin, 0) : real.begin;
+    const Expr end = padded ? real.end + max(sizes.pad_end, 0) : real.end;
+    const auto taps_before = [&](const Expr &cell) {
+        return lane_quotient(clamp(cell - start, 0, constant(w.reach())) + constant(w.dilation - 1), w.dilation);
+    };
+    const Expr taps = max(taps_before(end) - taps_before(begin), 1);
+    return select(start < begin || start + constant(w.reach()) > end, 1.0f / Halide::cast<float>(taps),
+                  tile.usually(axis, 1.0f / static_cast<float>(w.kernel)));
+}
+
 // One over the divisor, at the point being defined in a field of outputs over `box`.
 Expr share(const Tile &tile, const Box &box) {
     const KernelSpec &spec = tile.io().spec;
@@ -14,9 +31,12 @@ Expr share(const Tile &tile, const Box &box) {
     Expr product;
     for (int axis = 0; axis < pooled_rank(spec.view); axis++) {
         const Expr origin = spec.pass == Pass::Backward ? tile.source_origin(axis) : tile.origin(axis);
-        const Expr factor = axis_share(spec.view, axis, origin + tile.coordinate(box, axis), [&](const Expr &full) {
+        const Expr output = origin + tile.coordinate(box, axis);
+        const auto usually = [&](const Expr &full) {
             return tile.tiling().cuts[axis].is_whole() ? full : tile.usually(axis, full);
-        });
+        };
+        const Expr factor = tile.window(axis).is_fixed() ? axis_share(spec.view, axis, output, usually)
+                                                         : varying_share(tile, axis, tile.coordinate(box, axis));
         product = product.defined() ? product * factor : factor;
     }
     return product;
@@ -28,10 +48,10 @@ Expr first_real_position(const Tile &tile, const Box &box) {
     bool padding_competes = false;
     for (int axis = 0; axis < max_rank; axis++) {
         const Window &w = tile.window(axis);
-        if (w.pad_begin == 0) continue;
+        if (w.pad_begin == 0 && w.varies != Varies::LengthAndPad) continue;
         padding_competes = padding_competes || tile.is_packed(axis) || w.dilation > 1;
         const Expr start =
-            (tile.origin(axis) + tile.coordinate(box, axis)) * constant(w.stride) - constant(w.pad_begin);
+            (tile.origin(axis) + tile.coordinate(box, axis)) * constant(w.stride) - tile.io().axes[axis].pad_begin;
         const Expr short_by =
             max(constant(w.dilation - 1) - start, tile.tiling().cuts[axis].is_whole() ? 0 : tile.usually(axis, 0));
         position += lane_quotient(short_by, w.dilation) * constant(radix(tile.io().spec.view, axis));

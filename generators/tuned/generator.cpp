@@ -3,8 +3,10 @@
 #include "generators/gpu/forms.h"
 #include "generators/target.h"
 #include "generators/tuned/kernel_io.h"
+#include "generators/tuned/masks.h"
 #include "generators/tuned/promote.h"
 #include "problem/kernel_abi.h"
+#include "problem/text.h"
 #include "schedules/tiling.h"
 
 namespace pooltune::internal {
@@ -24,6 +26,11 @@ public:
         items_ = add_input<int32_t>("items");
         part_begin_ = add_input<int32_t>("part_begin");
         part_end_ = add_input<int32_t>("part_end");
+        for (int axis = 0; axis < max_rank && io.spec.view.varies(); axis++) {
+            for (const char *field : {"length", "outputs", "pad_begin", "pad_end"}) {
+                sizes_[axis].push_back(add_input<int32_t>(concat(field, axis)));
+            }
+        }
         result_ = add_output<Buffer<>>("result", results, 1);
     }
 
@@ -33,6 +40,7 @@ public:
         io.items = *items_;
         io.part_begin = *part_begin_;
         io.part_end = *part_end_;
+        for (int axis = 0; axis < max_rank; axis++) io.axes[axis] = axis_when_run(axis);
         io.result = *result_;
         // A call fills only its own parts, so the form writes them as an update of an undefined result.
         std::vector<Expr> undefined;
@@ -42,6 +50,14 @@ public:
     }
 
 private:
+    Axis axis_when_run(int axis) const {
+        const Window &w = io.spec.view.windows[axis];
+        if (w.is_fixed()) return {constant(w.length), constant(w.outputs), constant(w.pad_begin), constant(w.pad_end)};
+        const auto &given = sizes_[axis];
+        return {*given[0], *given[1], w.varies == Varies::LengthAndPad ? Expr(*given[2]) : constant(w.pad_begin),
+                *given[3]};
+    }
+
     auto form() const -> void (*)(const KernelIo &) {
         if (is_gpu(io.spec.target)) return io.spec.view.is_global() ? gpu::pool_globally : gpu::pool_tiles;
         switch (io.schedule.algorithm) {
@@ -56,6 +72,7 @@ private:
 
     Input<Buffer<>> *source_ = nullptr, *saved_ = nullptr;
     Input<int32_t> *items_ = nullptr, *part_begin_ = nullptr, *part_end_ = nullptr;
+    std::array<std::vector<Input<int32_t> *>, max_rank> sizes_;
     Output<Buffer<>> *result_ = nullptr;
 };
 
@@ -112,7 +129,8 @@ Halide::Expr KernelIo::prefetching(const Halide::Expr &value, const Halide::Outp
 }
 
 Halide::Module generate_kernel(const KernelSpec &spec, const Schedule &schedule, const std::string &symbol) {
-    Halide::Module module = make_pool(spec, schedule)->build_module(symbol);
+    const auto pool = make_pool(spec, schedule);
+    Halide::Module module = pool->build_module(symbol);
     if (launch(spec, schedule).has_twin) {
         const auto twin = make_pool(spec, schedule);
         twin->io.is_twin = true;
@@ -120,7 +138,7 @@ Halide::Module generate_kernel(const KernelSpec &spec, const Schedule &schedule,
     }
     for (auto &function : module.functions()) {
         function.linkage = Halide::LinkageType::External;  // No metadata.
-        function.body = promote_held(function.body);
+        function.body = avoid_masks(promote_held(function.body), pool->io);
     }
     return module;
 }

@@ -15,12 +15,18 @@ inline Halide::Expr constant(int64_t value) {
     return static_cast<int32_t>(value);
 }
 
+// An axis as it is when the kernel runs: constants, but for what varies.
+struct Axis {
+    Halide::Expr length, outputs, pad_begin, pad_end;
+};
+
 // The parameters of a pooltune_kernel_function. `result` is a tuple with the saved positions in forward_training.
 struct KernelIo {
     KernelSpec spec;
     Schedule schedule;
     Halide::ImageParam source, saved;
     Halide::Expr items, part_begin, part_end;
+    std::array<Axis, max_rank> axes;
     Halide::Func result;
     bool is_twin = false;  // Whether this is the kernel's `without_nan`.
 

@@ -64,7 +64,11 @@ void scatter_winners(const KernelIo &io) {
     for (int axis = tiling.packed; axis < max_rank; axis++) {
         visits.emplace_back(constant(tiling.source[axis].begin), constant(tiling.source[axis].size()));
     }
-    const Halide::RDom r(visits, "visit");
+    Halide::RDom r(visits, "visit");
+    for (int i = 0; i < free_axes; i++) {
+        const int axis = tiling.packed + i;
+        if (tiling.cuts[axis].stops) r.where(tile.border({{}, tiling.source}, axis, r[2 + i])->inside);
+    }
     const Halide::Var cell("cell"), member("member"), lane("lane");
     const auto in_tile = [&](std::vector<Expr> first) {
         for (const Halide::Var &var : tile.tile_args()) first.emplace_back(var);

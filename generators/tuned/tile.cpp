@@ -1,4 +1,5 @@
-// Coordinates, reads and borders. The loops are in tile_loops.cpp, and prefetches in tile_prefetch.cpp.
+// Coordinates, reads and borders. The loops are in tile_loops.cpp, prefetches in tile_prefetch.cpp, and the limits of
+// axes that vary in tile_varying.cpp.
 #include "generators/tuned/tile.h"
 
 #include "generators/tuned/promote.h"
@@ -41,20 +42,26 @@ Expr Tile::channel() const {
 
 Expr Tile::origin(int axis) const {
     const Cut &cut = tiling_.cuts[axis];
+    if (cut.varies) return io_.spec.pass == Pass::Backward ? first_cell(axis) : first_output(axis);
     return cut.is_whole() ? Expr(0) : min(tile_[axis] * constant(cut.tile), constant(cut.last_origin()));
 }
 
 Expr Tile::source_origin(int axis) const {
     const Cut &cut = tiling_.cuts[axis];
     if (cut.is_whole()) return 0;
+    if (cut.varies) return io_.spec.pass == Pass::Backward ? first_output(axis) : first_cell(axis);
     const auto scaled = [&](int64_t cells) {
         return constant(io_.spec.pass == Pass::Backward ? cells / window(axis).stride : cells * window(axis).stride);
     };
     return min(tile_[axis] * scaled(cut.tile), scaled(cut.last_origin()));
 }
 
-int64_t Tile::source_extent(int axis) const {
-    return io_.spec.pass == Pass::Backward ? window(axis).outputs : window(axis).length;
+Expr Tile::source_extent(int axis) const {
+    return io_.spec.pass == Pass::Backward ? io_.axes[axis].outputs : io_.axes[axis].length;
+}
+
+Expr Tile::result_extent(int axis) const {
+    return io_.spec.pass == Pass::Backward ? io_.axes[axis].length : io_.axes[axis].outputs;
 }
 
 Expr Tile::usually(int axis, const Expr &value) const {
@@ -120,12 +127,12 @@ Halide::FuncRef Tile::read(const Field &field, const Box &box, const Place &plac
 
 Expr Tile::tensor_index(const Expr &in_run, const Place &cells, const Expr &item, bool of_source) const {
     Expr index = in_run;
-    int64_t pitch = io_.spec.view.inner;
+    Expr pitch = constant(io_.spec.view.inner);
     for (int axis = 0; axis < max_rank; axis++) {
-        if (cells[axis].defined()) index += cells[axis] * constant(pitch);
-        pitch *= of_source ? source_extent(axis) : tiling_.cuts[axis].extent;
+        if (cells[axis].defined()) index += cells[axis] * pitch;
+        pitch = Halide::Internal::simplify(pitch * (of_source ? source_extent(axis) : result_extent(axis)));
     }
-    return index + item * constant(pitch);
+    return index + item * pitch;
 }
 
 // Where the run starts along its last axis, in elements.
@@ -141,7 +148,12 @@ Expr Tile::load(const Halide::ImageParam &tensor, const Expr &outside) const {
     for (const int axis : free_axes_) {
         cells[axis] = cell_[axis] + source_origin(axis);
         if (tiling_.cuts[axis].is_whole()) continue;
-        cells[axis] = clamp(usually(axis, cells[axis]), 0, constant(source_extent(axis) - 1));
+        if (tiling_.cuts[axis].varies) {
+            const auto [begin, end] = real_sources(axis);
+            cells[axis] = clamp(usually(axis, cell_[axis]), begin, end - 1) + source_origin(axis);
+        } else {
+            cells[axis] = clamp(usually(axis, cells[axis]), 0, source_extent(axis) - 1);
+        }
     }
     const Expr item = io_.schedule.group > 1 ? min(item_, io_.items - 1) : item_;
     const Expr in_run = run_ + run_start(true);
@@ -151,7 +163,12 @@ Expr Tile::load(const Halide::ImageParam &tensor, const Expr &outside) const {
     const int last = tiling_.packed - 1;
     const int64_t pitch = tiling_.pitch(tiling_.source, last);
 
-    Expr inside = in_run >= 0 && in_run < constant(source_extent(last) * pitch);
+    Expr inside = in_run >= 0 && in_run < source_extent(last) * constant(pitch);
+    if (tiling_.cuts[last].varies) {
+        const auto [begin, end] = real_sources(last);
+        const Expr in_tile = run_ + constant(tiling_.source[last].begin * pitch);
+        inside = in_tile >= begin * constant(pitch) && in_tile < end * constant(pitch);
+    }
     if (!tiling_.cuts[last].is_whole()) inside = usually(last, inside);
     // Unlike select, this becomes a masked load, which touches nothing outside. Most vectors are proved to need none.
     using Halide::Internal::Call;
@@ -164,9 +181,13 @@ std::optional<Tile::Border> Tile::border(const Field &field, int axis, const Exp
     if (axis >= pooled_rank(io_.spec.view)) return std::nullopt;
     const bool whole = tiling_.cuts[axis].is_whole();
     if (axis == tiling_.packed - 1 && (!whole || field.home == Field::Home::Tensor)) return std::nullopt;
+    if (tiling_.cuts[axis].varies) {
+        const auto [begin, end] = real_sources(axis);
+        return Border{usually(axis, cell >= begin && cell < end), clamp(usually(axis, cell), begin, end - 1)};
+    }
     const Expr offset = source_origin(axis);
     const Expr first = constant(whole ? field.box[axis].begin : 0);
-    const Expr last = constant((whole ? field.box[axis].end : source_extent(axis)) - 1);
+    const Expr last = whole ? constant(field.box[axis].end - 1) : source_extent(axis) - 1;
     const Expr at = cell + offset;
     if (whole) return Border{at >= first && at <= last, clamp(at, first, last)};
     return Border{usually(axis, at >= first && at <= last), clamp(usually(axis, at), first, last) - offset};

@@ -65,6 +65,11 @@ public:
         Halide::Expr inside, nearest;
     };
     std::optional<Border> border(const Field &field, int axis, const Halide::Expr &cell) const;
+    // Along an axis that varies, the cells of the input or its gradient that exist, counted from this tile's first.
+    struct Limits {
+        Halide::Expr begin, end;
+    };
+    Limits real_cells(int axis) const;
     // Marks the usual case of a test on `axis`, so that peeled borders take the test out of the other tiles.
     Halide::Expr usually(int axis, const Halide::Expr &value) const;
 
@@ -96,7 +101,20 @@ private:
     Halide::Expr run_start(bool of_source) const;
     std::vector<Place> new_source_runs() const;
     Halide::Tuple prefetching(Partial stored, const Halide::Expr &vector) const;
-    int64_t source_extent(int axis) const;
+    Halide::Expr source_extent(int axis) const;
+    Halide::Expr result_extent(int axis) const;
+    // The first tile along `axis` that this call computes, and how many.
+    Halide::Range tiles_to_run(int axis) const;
+    // Whether `place` is in the result along a ragged axis. It counts from the tile's origin, `pitch` for each cell.
+    Halide::Expr is_in_result(int axis, const Halide::Expr &place, int64_t pitch) const;
+
+    // These are for an axis that varies. Forms take a begin pad that varies to be 0, so the tiles slide by it instead.
+    Halide::Expr slide(int axis) const;
+    Halide::Expr varying_steps(int axis) const;
+    Halide::Expr first_output(int axis) const;
+    Halide::Expr first_cell(int axis) const;
+    Limits real_sources(int axis) const;
+    Halide::Range varying_tiles(int axis) const;
 
     const KernelIo &io_;
     Tiling tiling_;

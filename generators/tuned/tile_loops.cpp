@@ -58,6 +58,23 @@ Field Tile::stage(Field field, const Unrolled &unrolled) {
     return field;
 }
 
+Halide::Range Tile::tiles_to_run(int axis) const {
+    const Cut &cut = tiling_.cuts[axis];
+    if (cut.varies) return varying_tiles(axis);
+    const Expr count = constant(cut.count());
+    if (axis != tiling_.split_axis) return {0, count};
+    const Expr begin = clamp(io_.part_begin, 0, count - 1);
+    return {begin, io_.end_tile(tiling_.parts, cut.count()) - begin};
+}
+
+Expr Tile::is_in_result(int axis, const Expr &place, int64_t pitch) const {
+    const Cut &cut = tiling_.cuts[axis];
+    if (!cut.varies) return origin(axis) * constant(pitch) + place < constant(cut.extent * pitch);
+    const auto [begin, end] = real_cells(axis);  // Only backward is ragged.
+    const Expr before_end = place < end * constant(pitch);
+    return window(axis).varies == Varies::LengthAndPad ? place >= begin * constant(pitch) && before_end : before_end;
+}
+
 void Tile::store(const Field &field, const Unrolled &unrolled) {
     const VectorRun run = vectors(field.box);
     const int group = std::max(io_.schedule.group, 1);
@@ -78,10 +95,8 @@ void Tile::store(const Field &field, const Unrolled &unrolled) {
     const int each_tile = nest.add(1);
     std::array<int, max_rank + 1> tile{};
     for (const int axis : cut_axes_) {
-        const Expr count = constant(tiling_.cuts[axis].count());
-        const Expr begin = clamp(io_.part_begin, 0, count - 1);
-        const Expr end = io_.end_tile(tiling_.parts, tiling_.cuts[axis].count());
-        tile[axis] = axis == tiling_.split_axis ? nest.add(begin, end - begin) : nest.add(0, count);
+        const Halide::Range tiles = tiles_to_run(axis);
+        tile[axis] = nest.add(tiles.min, tiles.extent);
     }
     const int groups = nest.add(0, (io_.items + group - 1) / group);
     Halide::RDom r = nest.domain();
@@ -97,16 +112,17 @@ void Tile::store(const Field &field, const Unrolled &unrolled) {
     Place cells;
     for (const int axis : free_axes_) {
         cells[axis] = origin(axis) + cell_[axis];
-        if (tiling_.cuts[axis].is_ragged()) r.where(in_loops(cells[axis] < constant(tiling_.cuts[axis].extent)));
+        if (tiling_.cuts[axis].is_ragged()) r.where(in_loops(is_in_result(axis, cell_[axis], 1)));
     }
     const Expr along = run_start(false) + run.first_of(vector_) + lane_;
     const int last = tiling_.packed - 1;
     const bool is_ragged = last >= 0 && tiling_.cuts[last].is_ragged();
-    if (is_ragged) r.where(in_loops(along < constant(tiling_.cuts[last].extent * tiling_.pitch(field.box, last))));
+    if (is_ragged) r.where(in_loops(is_in_result(last, run.first_of(vector_) + lane_, tiling_.pitch(field.box, last))));
 
     // A masked store would mask all that its value does, and turn shuffles and prefetches into branches.
     Halide::Tuple values = prefetching(field.func(with_rest({lane_, vector_})), vector_);
-    if (run.weave > 1 || ((run.length < run.lanes || is_ragged) && unrolled.run)) {
+    const bool masks_vary = is_ragged && tiling_.cuts[last].varies;
+    if (run.weave > 1 || masks_vary || ((run.length < run.lanes || is_ragged) && unrolled.run)) {
         Halide::Func finished(held_name("result"));
         finished(with_rest({lane_, vector_})) = values;
         hold(finished);

@@ -1,5 +1,6 @@
 pooltune_add_tests(autotune_tests
     SOURCES command_test.cpp config_test.cpp faults_test.cpp gpu_test.cpp pack_test.cpp results_test.cpp search_test.cpp
+        varying_test.cpp
     LIBRARIES pooltune_autotune pooltune_cuda_standin_control nlohmann_json::nlohmann_json)
 add_dependencies(autotune_tests pooltune_command)
 target_compile_definitions(autotune_tests PRIVATE

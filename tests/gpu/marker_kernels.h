@@ -61,7 +61,9 @@ const pooltune_kernels *gpu_marker_kernels(const char *target) {
         1,
         1,
         1,
-        reinterpret_cast<pooltune_kernel_function *>(reinterpret_cast<void (*)()>(describe_marker<code, shift>))};
+        reinterpret_cast<pooltune_kernel_function *>(reinterpret_cast<void (*)()>(describe_marker<code, shift>)),
+        nullptr,
+        nullptr};
     static const pooltune_kernels table{POOLTUNE_KERNEL_ABI, 1, &kernel};
     return &table;
 }

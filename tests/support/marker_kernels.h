@@ -22,7 +22,8 @@ int fill_with_marker(const pooltune_buffer * /*source*/, const pooltune_buffer *
 
 template <int marker>
 constexpr pooltune_kernel marker_kernel(int64_t outer = 1, const char *target = "x86-64") {
-    return {"marker", marker_signature, "forward", target, "by hand", outer, 3, 2, fill_with_marker<marker>, nullptr};
+    return {"marker", marker_signature,         "forward", target, "by hand", outer, 3,
+            2,        fill_with_marker<marker>, nullptr,   nullptr};
 }
 
 }  // namespace pooltune::internal

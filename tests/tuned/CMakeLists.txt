@@ -6,4 +6,5 @@ target_compile_definitions(pooltune_built_kernel PRIVATE POOLTUNE_COMPILE_TOOL="
 add_dependencies(pooltune_built_kernel pooltune_compile)
 
 pooltune_add_tests(tuned_tests
-    SOURCES directed_test.cpp random_test.cpp LIBRARIES pooltune_built_kernel pooltune_lone_nan pooltune_test_support)
+    SOURCES directed_test.cpp random_test.cpp varying_test.cpp
+    LIBRARIES pooltune_built_kernel pooltune_lone_nan pooltune_test_support)

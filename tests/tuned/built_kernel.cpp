@@ -7,6 +7,7 @@
 
 #include "generators/job.h"
 #include "measure/public_api.h"
+#include "problem/varying.h"
 
 namespace pooltune::internal {
 namespace {
@@ -39,6 +40,10 @@ BuiltKernel::BuiltKernel(const Request &request, const KernelSpec &spec, const S
     if (handle == nullptr) throw std::runtime_error(dlerror());
     library_.reset(handle, dlclose);
     const Launch cut = launch(spec, schedule);
+    for (int axis = 0; axis < max_rank; axis++) {
+        sizes_.varies[axis] = static_cast<int32_t>(variation(resolve(request))[axis]);
+        sizes_.least_steps[axis] = cut.least_steps[axis];
+    }
     kernel_ = {
         .workload = "test",
         .signature = signature_.c_str(),
@@ -49,7 +54,8 @@ BuiltKernel::BuiltKernel(const Request &request, const KernelSpec &spec, const S
         .group = cut.group,
         .parts = cut.parts,
         .function = reinterpret_cast<pooltune_kernel_function *>(dlsym(handle, "kernel")),
-        .without_nan = reinterpret_cast<pooltune_kernel_function *>(dlsym(handle, "kernel" POOLTUNE_WITHOUT_NAN))};
+        .without_nan = reinterpret_cast<pooltune_kernel_function *>(dlsym(handle, "kernel" POOLTUNE_WITHOUT_NAN)),
+        .sizes = spec.view.varies() ? &sizes_ : nullptr};
 }
 
 pooltune::Context BuiltKernel::context(int threads) const {

@@ -19,6 +19,7 @@ public:
 
     // A context that holds this kernel alone. It must not outlive it.
     pooltune::Context context(int threads) const;
+    const pooltune_kernels *table() const { return &table_; }
     // For a GPU: what the runtime would launch for `items` items.
     pooltune_gpu_launch gpu_launch(int64_t items) const;
 
@@ -26,6 +27,7 @@ private:
     Target target_;
     std::string signature_, schedule_;
     std::shared_ptr<void> library_;
+    pooltune_sizes sizes_{};
     pooltune_kernel kernel_{};
     pooltune_kernels table_{POOLTUNE_KERNEL_ABI, 1, &kernel_};
 };
