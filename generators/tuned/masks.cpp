@@ -3,7 +3,7 @@
 namespace pooltune::internal {
 namespace {
 
-using namespace Halide::Internal;  // NOLINT(google-build-using-namespace)
+using namespace Halide::Internal;
 using Halide::Expr;
 
 class MaskAvoider : public IRMutator {
