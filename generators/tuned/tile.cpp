@@ -196,7 +196,7 @@ std::optional<Tile::Border> Tile::border(const Field &field, int axis, const Exp
 Field Tile::hold(const Field &field) {
     Field held = define(held_name(field.func.name()), field.box, as_tuple(read(field, field.box)));
     held.home = Field::Home::Registers;
-    hold(held.func);
+    hold(held.func, field.box);
     return held;
 }
 
@@ -218,7 +218,7 @@ std::vector<Field> Tile::deinterleave(const Field &field, int stride, int64_t sh
     const Expr first = run.first_of(vector_) * stride + constant(shift - field.box[0].begin);
     Halide::Func cells(held_name("cells"));
     cells(with_rest({lane_, part, vector_})) = field.func(with_rest({first + part * run.lanes + lane_}));
-    hold(cells.bound(part, 0, stride).unroll(part));
+    hold(cells.bound(part, 0, stride).unroll(part), field.box);
     std::vector<Field> phases;
     for (int phase = 0; phase < stride; phase++) {
         const auto [lane, in_part] =

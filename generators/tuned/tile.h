@@ -94,7 +94,7 @@ public:
 private:
     // `first`, and then the point being defined outside the run.
     std::vector<Halide::Expr> with_rest(std::vector<Halide::Expr> first) const;
-    void hold(Halide::Func func);
+    void hold(Halide::Func func, const Box &box);
     void compute_held_at(const Halide::LoopLevel &level);
     Halide::Expr tensor_index(const Halide::Expr &in_run, const Place &cells, const Halide::Expr &item,
                               bool of_source) const;

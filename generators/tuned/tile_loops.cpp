@@ -25,10 +25,15 @@ private:
 
 }  // namespace
 
-void Tile::hold(Halide::Func func) {
+void Tile::hold(Halide::Func func, const Box &box) {
     func.store_in(Halide::MemoryType::Register).bound(lane_, 0, io_.schedule.vector_width);
     func.vectorize(lane_).unroll(vector_);
-    for (const int axis : free_axes_) func.unroll(cell_[axis]);
+    for (const int axis : free_axes_) {
+        func.unroll(cell_[axis]);
+        // Halide would leave out the rows that a ragged tile does not store, and then indices are not constant.
+        if (io_.schedule.algorithm == Algorithm::Separable && tiling_.cuts[axis].is_ragged())
+            func.bound(cell_[axis], constant(box[axis].begin), constant(box[axis].size()));
+    }
     held_.push_back(func);
 }
 
@@ -125,7 +130,7 @@ void Tile::store(const Field &field, const Unrolled &unrolled) {
     if (run.weave > 1 || masks_vary || ((run.length < run.lanes || is_ragged) && unrolled.run)) {
         Halide::Func finished(held_name("result"));
         finished(with_rest({lane_, vector_})) = values;
-        hold(finished);
+        hold(finished, field.box);
         values = Partial(finished(with_rest({run.lane_of(lane_), vector_}))).tuple();
     }
     for (size_t i = 0; i < values.size(); i++) values[i] = in_loops(values[i]);

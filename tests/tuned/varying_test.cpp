@@ -98,6 +98,16 @@ TEST(Varying, SignaturesBlankWhatChangesWithTheSize) {
     EXPECT_EQ(spelt(global(Op::Avg, last, {1, 2, any_length})), "avg f32 any:global inner=2 divisor=full");
 }
 
+TEST(Varying, ARaggedTileMayStartInsideTheBeginPad) {
+    Request layer = varying(sliding(Op::Avg, last, {1, 3, any_length, any_length}, {2, 1}, 2, 0), {{4, 19}});
+    layer.pad_begin = layer.pad_end = {};
+    layer.padding = Padding::SameLower;
+    const KernelSpec spec{make_view(resolve(layer)), Pass::Backward, Target::X86_64};
+    const Settings tiled = schedule("separable", "rows", {{"tile_width", "4"}, {"tile_height", "2"}});
+    const BuiltKernel kernel(layer, spec, from_settings(spec, tiled));
+    EXPECT_EQ(Verifier(layer, spec.pass).check(kernel.context(1), kernel.context(3), true), "");
+}
+
 TEST(Varying, APlanTakesTheExactKernelThenAnyThenTheGeneralOne) {
     const Request any = varying(sliding(Op::Max, first, {1, 2, any_length}, {3}, 2, 1), {{40}});
     const KernelSpec spec{make_view(resolve(any)), Pass::Forward, host_target()};
