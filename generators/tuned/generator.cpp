@@ -5,6 +5,7 @@
 #include "generators/tuned/kernel_io.h"
 #include "generators/tuned/masks.h"
 #include "generators/tuned/promote.h"
+#include "generators/x86.h"
 #include "problem/kernel_abi.h"
 #include "problem/text.h"
 #include "schedules/tiling.h"
@@ -97,35 +98,14 @@ Partial KernelIo::enter(const Halide::Expr &value) const {
 
 Halide::Tuple KernelIo::leave(const Partial &partial) const {
     if (has_position(reducer())) {
-        // After a plain cast, LLVM narrows every select that made the position, and packs each one's mask to match.
-        const bool packs = spec.target < Target::X86_64_V4 && saved_type().bits() == 8;
-        const Halide::Expr narrow =
-            packs ? Halide::saturating_cast<uint8_t>(Halide::saturating_cast<int16_t>(partial.position))
-                  : Halide::cast(saved_type(), partial.position);
-        return {partial.value, narrow};
+        return {partial.value, narrow_position(partial.position, saved_type(), spec.target >= Target::X86_64_V4)};
     }
     return Halide::Tuple(reducer() == Reducer::KeyMax ? from_key(partial.value) : partial.value);
 }
 
-// Halide's own prefetch is non-temporal on x86. That keeps lines out of the L2 cache, and made kernels 2 to 3 times
-// slower than no prefetch at all. So this calls LLVM's, which every Halide module already declares.
 Halide::Expr KernelIo::prefetching(const Halide::Expr &value, const Halide::OutputImageParam &tensor,
                                    const Halide::Expr &index, const Halide::Expr &when) const {
-    using Halide::Expr;
-    using Halide::Internal::Call;
-    if (schedule.prefetch == 0) return value;
-    const auto then = [](const Expr &effect, const Expr &kept) {
-        return Call::make(kept.type(), Call::return_second, {effect, kept}, Call::Intrinsic);
-    };
-    const Expr base = Halide::Internal::Variable::make(Halide::Handle(), tensor.name(), tensor.parameter());
-    const Expr offset = Halide::cast<int64_t>(index) * tensor.type().bytes() + schedule.prefetch;
-    const Expr address = Halide::reinterpret<uint64_t>(base) + Halide::cast<uint64_t>(offset);
-    constexpr int for_reading = 0, into_all_levels = 3, as_data = 1;
-    const Expr hint = Call::make(
-        Halide::Int(32), "llvm.prefetch.p0",
-        {Halide::reinterpret(Halide::Handle(), address), for_reading, into_all_levels, as_data}, Call::Extern);
-    const Expr done = then(hint, 0);  // The hint has no value that could be spread over a vector's lanes.
-    return then(Call::make(done.type(), Call::if_then_else, {when, done, 0}, Call::Intrinsic), value);
+    return schedule.prefetch == 0 ? value : with_prefetch(value, tensor, index, schedule.prefetch, when);
 }
 
 Halide::Module generate_kernel(const KernelSpec &spec, const Schedule &schedule, const std::string &symbol) {

@@ -2,16 +2,12 @@
 
 #include "generators/tuned/kernel_io.h"
 #include "generators/tuned/promote.h"
+#include "generators/x86.h"
 
 namespace pooltune::internal {
 namespace {
 
 using Halide::Expr;
-
-// The same small integer, in a form that LLVM folds but Halide cannot see through.
-Expr opaque(const Expr &index) {
-    return Halide::cast<int>(Halide::cast<float>(index) + 0.5f);
-}
 
 // Halide splits a vector into interleaved halves, thirds or quarters wherever it sees its ramp divided by 2 to 4.
 Expr dividend(const Expr &index, int64_t divisor) {
