@@ -31,6 +31,9 @@ public:
         return verdict;
     }
 
+    // For code that its caller watches. Outside a watch, anything may have raised the flag.
+    static bool is_raised() { return (_mm_getcsr() & _MM_EXCEPT_INVALID) != 0; }
+
 private:
     static void set_flag(unsigned flag) {
         if (const unsigned now = _mm_getcsr(); (now & _MM_EXCEPT_INVALID) != flag) _mm_setcsr(now ^ _MM_EXCEPT_INVALID);

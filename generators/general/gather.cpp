@@ -2,6 +2,7 @@
 // strides, so there is no code for rank, stride, dilation, borders or direction.
 #include "generators/general/generators.h"
 #include "generators/reducer.h"
+#include "generators/x86.h"
 
 namespace pooltune::internal::general {
 namespace {
@@ -32,8 +33,7 @@ public:
 
     void configure() {
         positions.set_type(position_type());
-        result.set_type(reducer() == Reducer::Argmax ? std::vector{Float(32), position_type()}
-                                                     : std::vector{Float(32)});
+        result.set_type(has_position(reducer()) ? std::vector{Float(32), position_type()} : std::vector{Float(32)});
     }
 
     void generate() {
@@ -47,14 +47,15 @@ public:
         const Partial next = read({tap_.x, tap_.y, tap_.z});
         // Max has no order, and its NaN test stays off the loop's critical path if the new tap comes first.
         joined_(at_) = (is(Routine::ArgmaxUnordered) ? join_unordered(reducer(), before, next)
-                        : reducer() == Reducer::Max  ? join(reducer(), {next, before})
+                        : is_max()                   ? join(reducer(), {next, before})
                                                      : join(reducer(), {before, next}))
                            .tuple();
 
         Partial total = joined_(at_);
         if (is(Routine::Sum) || is(Routine::PreciseSum)) total.value *= listed_weight(0);
         total.value = cast<float>(total.value);
-        if (total.position.defined()) total.position = cast(position_type(), total.position);
+        if (total.position.defined())
+            total.position = narrow_position(total.position, position_type(), has_mask_registers(*this));
         result(at_) = total.tuple();
     }
 
@@ -77,13 +78,16 @@ public:
 
 private:
     bool is(Routine routine) const { return variant.routine == routine; }
+    bool is_max() const { return is(Routine::Max) || is(Routine::LongMax); }
     bool adds_to_positions() const { return is(Routine::ArgmaxAgain) || is(Routine::ArgmaxUnordered); }
     Type position_type() const { return UInt(8 * std::max(variant.bytes, 1)); }
     Type sum_type() const { return Float(is(Routine::PreciseSum) || is(Routine::PreciseShare) ? 64 : 32); }
 
     Reducer reducer() const {
-        if (is(Routine::Max) || is(Routine::LongMax)) return Reducer::Max;
-        return is(Routine::Argmax) || adds_to_positions() ? Reducer::Argmax : Reducer::Sum;
+        const Reducer exact = is_max()                                     ? Reducer::Max
+                              : is(Routine::Argmax) || adds_to_positions() ? Reducer::Argmax
+                                                                           : Reducer::Sum;
+        return variant.plain ? without_nan(exact) : exact;
     }
 
     Expr listed(size_t field, const Expr &tap) { return list(static_cast<int>(field / sizeof(int32_t)), tap); }
@@ -106,9 +110,12 @@ private:
         }
         const Expr value = cast(sum_type(), source(at));
         if (is(Routine::Share) || is(Routine::PreciseShare)) return value * weight;
-        if (is(Routine::Route)) return select(positions(at) == cast(position_type(), position), value, 0.0f);
+        if (is(Routine::Route)) {
+            const Type compared = has_mask_registers(*this) ? position_type() : Int(32);
+            return select(cast(compared, positions(at)) == cast(compared, position), value, 0.0f);
+        }
         if (adds_to_positions()) return Partial(value, cast<int32_t>(positions(at))).moved(position);
-        return reducer() == Reducer::Argmax ? Partial(value, position) : Partial(value);
+        return has_position(reducer()) ? Partial(value, position) : Partial(value);
     }
 
     void constrain_buffers(Func out) {

@@ -37,8 +37,9 @@ constexpr std::array<std::string_view, 15> names(Routine) {
 
 struct Variant {
     Routine routine = Routine::Max;
-    int bytes = 0;  // Of a position if it has them, or of what Transpose moves.
-    int step = 1;   // Transpose: the side of a block. Gathers: the distance between lanes in the source.
+    int bytes = 0;       // Of a position if it has them, or of what Transpose moves.
+    int step = 1;        // Transpose: the side of a block. Gathers: the distance between lanes in the source.
+    bool plain = false;  // Whether it ignores NaN, and leaves the hardware to report one. See runtime/nan_watch.h.
 
     bool operator==(const Variant &) const = default;
 };
@@ -67,6 +68,15 @@ constexpr auto variants = [] {
         {RowArgmax, 1},
         {RowArgmax, 2},
         {RowSum},
+        {Max, 0, 1, true},
+        {Max, 0, 2, true},
+        {Argmax, 1, 1, true},
+        {Argmax, 1, 2, true},
+        {Argmax, 4, 1, true},
+        {ArgmaxAgain, 1, 1, true},
+        {RowMax, 0, 1, true},
+        {RowArgmax, 1, 1, true},
+        {RowArgmax, 2, 1, true},
         {RowFill},
         {Transpose, 1, 16},
         {Transpose, 1, 8},
@@ -79,6 +89,17 @@ constexpr auto variants = [] {
         {Transpose, 4, 1},
     });
 }();
+
+// The size of `variants` if it is not there.
+constexpr size_t index_of(Variant variant) {
+    size_t index = 0;
+    while (index < variants.size() && variants[index] != variant) index++;
+    return index;
+}
+
+constexpr bool has_plain_twin(Variant variant) {
+    return !variant.plain && index_of({variant.routine, variant.bytes, variant.step, true}) < variants.size();
+}
 
 // Common gathers run through a flat list of taps, which costs least per tap. The rest loop over each axis of a window,
 // so it may have any size.

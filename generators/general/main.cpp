@@ -1,6 +1,6 @@
 // Compiles every general kernel for one target while pooltune is built: `pooltune-general TARGET OBJECT TABLE`.
-// TABLE is a C++ file that lists the object's entry points in the order of `variants` and their shapes(),
-// or for a GPU, of `gpu_variants`.
+// TABLE is a C++ file that lists the object's entry points in the order of `variants` and their shapes(), and then
+// of sweep_variants(); or for a GPU, of `gpu_variants`.
 #include <cstddef>
 #include <fstream>
 #include <iostream>
@@ -36,18 +36,27 @@ AnyGenerator make_generator(const Halide::GeneratorContext &context, Variant var
 // Both append the kernels to `all`, and return the table's entries, of which an empty one is null.
 std::vector<std::string> add_cpu_kernels(Halide::Module &all, const Halide::GeneratorContext &context, Target target) {
     std::vector<std::string> symbols;
+    const auto add = [&](const AnyGenerator &generator, const auto &variant, const auto &...details) {
+        symbols.push_back(
+            concat(all.name(), variant.plain ? "_plain_" : "_", name(variant.routine), concat("_", details)...));
+        Halide::Module module = generator->build_module(symbols.back());
+        for (Halide::Internal::LoweredFunc &function : module.functions()) {
+            function.linkage = Halide::LinkageType::External;  // With no metadata or argv wrapper.
+            all.append(function);
+        }
+    };
     for (const Variant &variant : variants) {
         for (const Shape shape : shapes(variant, target)) {
-            std::string &symbol = symbols.emplace_back();
-            if (shape.lanes == 0) continue;
-            symbol =
-                concat(all.name(), "_", name(variant.routine), "_", variant.bytes, "_", variant.step, "_", shape.lanes);
-            Halide::Module module = make_generator(context, variant, shape)->build_module(symbol);
-            for (Halide::Internal::LoweredFunc &function : module.functions()) {
-                function.linkage = Halide::LinkageType::External;  // With no metadata or argv wrapper.
-                all.append(function);
+            if (shape.lanes == 0) {
+                symbols.emplace_back();
+            } else {
+                add(make_generator(context, variant, shape), variant, variant.bytes, variant.step, shape.lanes);
             }
         }
+    }
+    for (const SweepVariant &sweep : sweep_variants(target)) {
+        add(make_sweep(context, sweep), sweep, sweep.across_channels ? "channels" : "rows", sweep.stride, sweep.reads,
+            sweep.rows, sweep.lanes, sweep.pad + 1);
     }
     return symbols;
 }

@@ -16,8 +16,8 @@ public:
     Output<Func> result{"result", 1};
 
     void configure() {
-        result.set_type(reducer() == Reducer::Argmax ? std::vector{Float(32), UInt(8 * variant.bytes)}
-                                                     : std::vector{Float(32)});
+        result.set_type(has_position(reducer()) ? std::vector{Float(32), UInt(8 * variant.bytes)}
+                                                : std::vector{Float(32)});
     }
 
     void generate() {
@@ -66,10 +66,11 @@ public:
 private:
     Reducer reducer() const {
         if (variant.routine == Routine::RowSum) return Reducer::Sum;
-        return variant.routine == Routine::RowMax ? Reducer::Max : Reducer::Argmax;
+        const Reducer exact = variant.routine == Routine::RowMax ? Reducer::Max : Reducer::Argmax;
+        return variant.plain ? without_nan(exact) : exact;
     }
 
-    Partial read(const Expr &cell) { return {source(cell, item_), reducer() == Reducer::Argmax ? cell : Expr()}; }
+    Partial read(const Expr &cell) { return {source(cell, item_), has_position(reducer()) ? cell : Expr()}; }
 
     Var lane_{"lane"}, item_{"item"};
     RDom block_;

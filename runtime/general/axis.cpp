@@ -107,6 +107,11 @@ Reach Axis::reach(int64_t result) const {
 Reach Axis::reach_of_cell(int64_t cell) const {
     const Window &w = window_;
     const int64_t offset = cell + w.pad_begin;
+    if (w.stride == 1 && w.dilation == 1) {  // Wide windows have many border cells, and division is slow.
+        const int64_t tap = std::min(offset, w.kernel - 1);
+        const int64_t count = tap - std::max<int64_t>(offset - w.outputs + 1, 0) + 1;
+        return count > 0 ? Reach{offset - tap, count, tap * radix_} : Reach{};
+    }
     if (offset % common_ != 0) return {};
     const int64_t spacing = w.stride / common_;
     const int64_t least = std::max<int64_t>(ceil_div(offset - (w.outputs - 1) * w.stride, w.dilation), 0);

@@ -8,7 +8,7 @@ namespace {
 
 // A gather looks at every tap of every window, a vector at a time. A scatter visits each window once, but alone.
 bool should_scatter(const View &view) {
-    if (view.taps() > 32) return true;
+    if (view.taps() > (view.inner == 1 ? 12 : view.inner >= min_lanes ? 16 : 32)) return true;
     if (view.inner >= min_lanes) return false;
     // Transposing costs more than it saves unless there are about as many windows as cells.
     return view.item_outputs() * 2 < view.item_inputs();
@@ -29,6 +29,9 @@ std::unique_ptr<Kernel> make_global_forward(const View &view, Pass pass, Target 
 
 std::unique_ptr<Kernel> make_general_kernel(const View &view, Pass pass, Target target) {
     using namespace general;
+    if (!view.is_global()) {
+        if (auto sweep = make_sweep(view, pass, target)) return sweep;
+    }
     if (pass != Pass::Backward) {
         return view.is_global() ? make_global_forward(view, pass, target) : make_gather(view, pass, target);
     }

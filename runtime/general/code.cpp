@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <bit>
 
-// Written by pooltune-general. Each has an entry for every shape of every variant.
+#include "runtime/nan_watch.h"
+
+// Written by pooltune-general. Each has an entry for every shape of every variant, and then for every sweep.
 extern "C" void (*const pooltune_general_x86_64[])();
 extern "C" void (*const pooltune_general_x86_64_v3[])();
 extern "C" void (*const pooltune_general_x86_64_v4[])();
@@ -82,18 +84,33 @@ void call(void (*function)(), const Arguments &...arguments) {
 
 }  // namespace
 
-Code::Code(Target target, Variant variant) : shapes_(shapes(variant, target)), lists_taps_(lists_taps(variant)) {
-    const auto index = std::find(variants.begin(), variants.end(), variant) - variants.begin();
-    if (index == std::ssize(variants)) throw std::logic_error("a general kernel is missing from the list");
-    functions_ = entry_points[static_cast<int>(target)] + index * shapes_.size();
+Code::Code(Target target, Variant variant) : lists_taps_(lists_taps(variant)) {
+    const auto kernels = [&](Variant wanted) {
+        const size_t index = index_of(wanted);
+        if (index == variants.size()) throw std::logic_error("a general kernel is missing from the list");
+        return Kernels{entry_points[static_cast<int>(target)] + index * Shapes().size(), shapes(wanted, target)};
+    };
+    exact_ = kernels(variant);
+    if (has_plain_twin(variant) && NanWatch::works())
+        plain_ = kernels({variant.routine, variant.bytes, variant.step, true});
+}
+
+// The flag stays up, so of all the calls under one watch, only one is made twice.
+template <class Run>
+void Code::plain_or_exact(const Run &run) const {
+    if (plain_.functions != nullptr && !NanWatch::is_raised()) {
+        run(plain_);
+        if (!NanWatch::is_raised()) return;
+    }
+    run(exact_);
 }
 
 // The last block of lanes overlaps the one before and repeats its work, so the widest shape is not always best.
-size_t Code::cheapest_shape(int64_t lanes, int64_t copies) const {
+size_t Code::Kernels::cheapest_shape(int64_t lanes, int64_t copies) const {
     size_t best = 0;
     int64_t least = INT64_MAX;
-    for (size_t i = 0; i < shapes_.size(); i++) {
-        const Shape shape = shapes_[i];
+    for (size_t i = 0; i < shapes.size(); i++) {
+        const Shape shape = shapes[i];
         if (shape.lanes == 0 || shape.lanes > lanes) continue;
         // Copies take a little more addressing.
         const int64_t cost = blocks(lanes, shape.lanes) * blocks(copies, shape.copies) * (shape.copies > 1 ? 8 : 7);
@@ -114,11 +131,10 @@ void Code::gather(const Block &source, const Stencil &stencil, const Block &resu
 
     const int copied = copied_dimension(result.extent);
     const int64_t copies = result.extent[copied] >= max_copies ? result.extent[copied] : 1;
-    const size_t chosen = cheapest_shape(result.extent[lane_dimension], copies);
-    const auto shape = [&](const Block &block) {
+    const auto shape = [&](const Block &block, Shape chosen) {
         // A lone result stands in for all of a shape's copies, at stride 0.
         std::array all{dimension(result.extent[0], 1),
-                       dimension(shapes_[chosen].copies, 0),
+                       dimension(chosen.copies, 0),
                        dimension(result.extent[1], block.stride[1]),
                        dimension(result.extent[2], block.stride[2]),
                        dimension(result.extent[3], block.stride[3]),
@@ -126,11 +142,9 @@ void Code::gather(const Block &source, const Stencil &stencil, const Block &resu
                        dimension(1, x.cell_stride),
                        dimension(1, y.cell_stride),
                        dimension(1, z.cell_stride)};
-        if (copies > 1 && shapes_[chosen].copies > 1) all[1] = std::exchange(all[copied + 1], dimension(1, 0));
+        if (copies > 1 && chosen.copies > 1) all[1] = std::exchange(all[copied + 1], dimension(1, 0));
         return all;
     };
-    const auto from = shape(source);
-    const auto to = shape(result);
     static constexpr float one = 1;
     const std::array table{dimension(max_extent, 1)};
     const std::array constant{dimension(max_extent, 0)};
@@ -138,21 +152,30 @@ void Code::gather(const Block &source, const Stencil &stencil, const Block &resu
         return taps.weights ? buffer(taps.weights, table) : buffer(&one, constant);
     };
     const std::array rows{dimension(1, 1), dimension(listed, 1)};
-    call(functions_[chosen], buffer(source.values, from), buffer(source.positions, from), buffer(list.data(), rows),
-         weights(x), weights(y), weights(z), x.count, y.count, z.count, x.cell_step, y.cell_step, z.cell_step,
-         x.position_step, y.position_step, z.position_step, buffer(result.values, to), buffer(result.positions, to));
+    plain_or_exact([&](const Kernels &kernels) {
+        const size_t chosen = kernels.cheapest_shape(result.extent[lane_dimension], copies);
+        const auto from = shape(source, kernels.shapes[chosen]);
+        const auto to = shape(result, kernels.shapes[chosen]);
+        call(kernels.functions[chosen], buffer(source.values, from), buffer(source.positions, from),
+             buffer(list.data(), rows), weights(x), weights(y), weights(z), x.count, y.count, z.count, x.cell_step,
+             y.cell_step, z.cell_step, x.position_step, y.position_step, z.position_step, buffer(result.values, to),
+             buffer(result.positions, to));
+    });
 }
 
 void Code::reduce_rows(const Block &source, float weight, const Block &result) const {
     const std::array from{dimension(source, 1), dimension(source, item_dimension)};
     const std::array to{dimension(result, item_dimension)};
-    call(functions_[0], buffer(source.values, from), weight, buffer(result.values, to), buffer(result.positions, to));
+    plain_or_exact([&](const Kernels &kernels) {
+        call(kernels.functions[0], buffer(source.values, from), weight, buffer(result.values, to),
+             buffer(result.positions, to));
+    });
 }
 
 void Code::fill_rows(const Block &source, float weight, const Block &result) const {
     const std::array from{dimension(source, item_dimension)};
     const std::array to{dimension(result, 1), dimension(result, item_dimension)};
-    call(functions_[0], buffer(source.values, from), weight, buffer(result.values, to));
+    call(exact_.functions[0], buffer(source.values, from), weight, buffer(result.values, to));
 }
 
 void Code::transpose(const std::byte *source, int64_t source_pitch, std::byte *result, int64_t result_pitch,
@@ -166,7 +189,30 @@ void Code::transpose(const std::byte *source, int64_t source_pitch, std::byte *r
         std::swap(from[2], from[3]);
         std::swap(to[2], to[3]);
     }
-    call(functions_[0], buffer(source, from), buffer(result, to));
+    call(exact_.functions[0], buffer(source, from), buffer(result, to));
+}
+
+std::optional<SweepCode> SweepCode::find(Target target, const std::function<bool(const SweepVariant &)> &suits) {
+    const std::vector<SweepVariant> list = sweep_variants(target);
+    const EntryPoint *functions = entry_points[static_cast<int>(target)] + variants.size() * Shapes().size();
+    for (size_t i = 0; i < list.size(); i++) {
+        if (list[i].plain || !suits(list[i])) continue;
+        SweepCode code;
+        code.variant_ = list[i];
+        code.exact_ = functions[i];
+        if (i + 1 < list.size() && list[i + 1].plain) code.plain_ = functions[i + 1];
+        return code;
+    }
+    return std::nullopt;
+}
+
+void SweepCode::run(bool exact, const Block &source, const SweepShape &shape, const SweepBox &box,
+                    const Block &result) const {
+    static constexpr std::array<pooltune_dimension, 2> all{{{0, max_extent, 1, 0}, {0, max_extent, 1, 0}}};
+    const auto flat = [](const void *host) { return buffer(host, all); };
+    call(exact ? exact_ : plain_, flat(source.values), flat(source.positions), flat(shape.kinds), flat(shape.columns),
+         flat(box.lines), flat(box.lists), box.height, box.items, shape.item_pitch, shape.row_pitch, shape.steps,
+         shape.channels, -std::numeric_limits<float>::infinity(), flat(result.values), flat(result.positions));
 }
 
 }  // namespace pooltune::internal::general

@@ -1,7 +1,10 @@
 // Calls into the compiled general kernels.
 #pragma once
 
-#include "generators/general/list.h"
+#include <functional>
+#include <optional>
+
+#include "generators/general/sweep_list.h"
 #include "runtime/general/block.h"
 
 namespace pooltune::internal::general {
@@ -20,8 +23,12 @@ struct Stencil {
     float weight = 1;  // Of every tap, in a Sum or a Share.
 };
 
+using EntryPoint = void (*)();
+
 // One variant of the list. Each member suits the routines it is named for. Extents must fit in 32 bits, and so must
 // the stride of any dimension whose extent is above 1.
+//
+// Max is about twice as fast while the thread's invalid-operation flag is clear, so callers should hold a NanWatch.
 class Code {
 public:
     Code(Target target, Variant variant);
@@ -36,11 +43,47 @@ public:
                    int64_t columns) const;
 
 private:
-    size_t cheapest_shape(int64_t lanes, int64_t copies) const;
+    struct Kernels {
+        const EntryPoint *functions = nullptr;  // One for each shape.
+        Shapes shapes;
 
-    void (*const *functions_)();  // One for each shape.
-    Shapes shapes_;
+        size_t cheapest_shape(int64_t lanes, int64_t copies) const;
+    };
+
+    template <class Run>
+    void plain_or_exact(const Run &run) const;
+
+    Kernels exact_, plain_;
     bool lists_taps_;
+};
+
+// What all of a pass's calls of a sweep have in common.
+struct SweepShape {
+    const int32_t *kinds = nullptr, *columns = nullptr;  // As in SweptColumns.
+    int64_t item_pitch = 0, row_pitch = 0;               // Of sources, and of results.
+    int64_t steps = 0, channels = 0;
+};
+
+// Rows of results that follow each other: `height` of them in each item.
+struct SweepBox {
+    const SweptLine *lines;
+    const SweptRow *lists;
+    int64_t height = 1, items = 1;
+};
+
+class SweepCode {
+public:
+    // The first exact variant that `suits`.
+    static std::optional<SweepCode> find(Target target, const std::function<bool(const SweepVariant &)> &suits);
+
+    const SweepVariant &variant() const { return variant_; }
+    bool has_plain_twin() const { return plain_ != nullptr; }
+    // `source` is at the start of the first item. Along rows, it is moved on to the first read.
+    void run(bool exact, const Block &source, const SweepShape &shape, const SweepBox &box, const Block &result) const;
+
+private:
+    SweepVariant variant_;
+    EntryPoint exact_ = nullptr, plain_ = nullptr;
 };
 
 }  // namespace pooltune::internal::general

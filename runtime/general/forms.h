@@ -8,6 +8,9 @@ namespace pooltune::internal::general {
 // Any pass. For max backward, a window may have at most max_plain_terms taps.
 std::unique_ptr<Kernel> make_gather(const View &view, Pass pass, Target target);
 
+// Any pass. Null unless a sweep suits the windows along the width.
+std::unique_ptr<Kernel> make_sweep(const View &view, Pass pass, Target target);
+
 // Any max backward.
 std::unique_ptr<Kernel> make_scatter(const View &view);
 

@@ -1,6 +1,7 @@
 // Pools by gathering. What varies is where a vector's lanes come from, which may differ between regions of an item.
 #include "runtime/general/forms.h"
 #include "runtime/general/region.h"
+#include "runtime/nan_watch.h"
 
 namespace pooltune::internal::general {
 namespace {
@@ -28,6 +29,7 @@ public:
     size_t scratch_bytes() const override { return scratch_bytes_; }
 
     void run(const Tensors &tensors, Range units, std::byte *scratch) const noexcept override {
+        const NanWatch watch;
         const Block source = operands_.source(tensors);
         const Block result = operands_.result(tensors);
         for (const Region &region : regions_) {

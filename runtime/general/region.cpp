@@ -7,13 +7,22 @@
 namespace pooltune::internal::general {
 namespace {
 
-constexpr double in_place_tile_bytes = 160 << 10;
+constexpr double in_place_tile_bytes = 144 << 10;
 constexpr double transposed_tile_bytes = 112 << 10;
 constexpr int64_t longest_row = 1 << 20;  // Keeps the lanes of a whole row within 32 bits.
 constexpr int64_t uncached_bytes = 32 << 20;
 constexpr int64_t vector_lanes = 16;
 constexpr int64_t block_lanes = 4 * vector_lanes;
 constexpr double transposition_cycles = 0.4;  // For each element.
+
+double moved_bytes(const Operands &operands) {
+    return static_cast<double>(volume(operands.sources()) + volume(operands.results())) * value_bytes;
+}
+
+// Larger tiles make fewer calls, but threads need several each.
+double tile_bytes(const Operands &operands, double least) {
+    return std::clamp(moved_bytes(operands) / 8, least, 2 * least);
+}
 
 }  // namespace
 
@@ -23,10 +32,11 @@ Region::Region(const Operands &operands, std::shared_ptr<const Chain> chain, con
 std::optional<Region> Region::in_place(const Operands &operands, const Box &box, std::shared_ptr<const Chain> chain) {
     const int64_t item = std::max(volume(operands.sources()), volume(operands.results())) / box[item_dimension].size();
     Extents largest = extents_of(box);
+    const double bytes = tile_bytes(operands, in_place_tile_bytes);
     largest[1] = longest_row;
-    largest[item_dimension] = ceil_div(static_cast<int64_t>(in_place_tile_bytes), item * value_bytes);
+    largest[item_dimension] = ceil_div(static_cast<int64_t>(bytes), item * value_bytes);
     Region region(operands, std::move(chain), Tiling(box, largest, {vector_lanes, 1, 1, 1, 1}));
-    if (!region.choose_tile(in_place_tile_bytes)) return std::nullopt;
+    if (!region.choose_tile(bytes)) return std::nullopt;
     // A strided gradient writes a row one phase at a time, which prefetchers cannot follow out to main memory.
     // Clearing a tile brings it into cache in order.
     region.clears_tiles_ = region.chain_->back().axes()[0].period() > 1 &&
@@ -39,11 +49,16 @@ std::optional<Region> Region::transposed(const Operands &operands, const Box &bo
                                          Target target, Bands bands) {
     Extents largest = extents_of(box);
     const int64_t inner = largest[lane_dimension];
-    largest[item_dimension] = bands.count > 0 ? 1 : round_up(block_lanes / inner, vector_lanes);
+    const double bytes = tile_bytes(operands, transposed_tile_bytes);
+    // Each result on a border takes a call, so small items come in as many blocks as fit.
+    const int64_t block = round_up(block_lanes / inner, vector_lanes);
+    const double blocks = bytes / moved_bytes(operands) * static_cast<double>(operands.results()[item_dimension]) /
+                          static_cast<double>(block);
+    largest[item_dimension] = bands.count > 0 ? 1 : block * static_cast<int64_t>(std::clamp(blocks, 1.0, 3.0));
     Region region(operands, std::move(chain), Tiling(box, largest, {inner, 1, 1, 1, vector_lanes}));
     region.transposer_.emplace(target, operands.position_bytes());
     region.bands_ = bands;
-    return region.choose_tile(transposed_tile_bytes) ? std::optional(std::move(region)) : std::nullopt;
+    return region.choose_tile(bytes) ? std::optional(std::move(region)) : std::nullopt;
 }
 
 bool Region::choose_tile(double bytes) {

@@ -5,6 +5,7 @@
 #include "runtime/general/code.h"
 #include "runtime/general/forms.h"
 #include "runtime/general/tiling.h"
+#include "runtime/nan_watch.h"
 
 namespace pooltune::internal::general {
 namespace {
@@ -36,6 +37,7 @@ public:
     int64_t units() const override { return tiling_.count(); }
 
     void run(const Tensors &tensors, Range units, std::byte * /*scratch*/) const noexcept override {
+        const NanWatch watch;
         for (int64_t unit = units.begin; unit < units.end; unit++) {
             const Range items = tiling_[unit][item_dimension];
             code_.reduce_rows(operands_.source(tensors).cropped(item_dimension, items), weight_,

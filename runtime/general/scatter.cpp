@@ -28,7 +28,10 @@ struct Visit {
     std::array<Loop, dimensions> loops;
     uint64_t first_cell, cells;  // Of the first window's first tap, and of the tile.
     int64_t cell_pitch;
+    Loop copies;  // If there are several, each window stands for that many, far apart, and the line is along the width.
 };
+
+constexpr int64_t spread_copies = 4;
 
 template <class Position, class Sum, class Offset>
 [[gnu::always_inline]] inline void add_line(const Loop loop, uint64_t cells, int64_t pitch, const float *dy,
@@ -49,6 +52,16 @@ template <class Position, class Sum, class Offset>
     for (; left > 0; left--) add_batch(std::make_index_sequence<1>());
 }
 
+// Overlapping neighbours often name one cell, and each addition waits for the last. Distant windows fill that time.
+template <class Position, class Sum, class Offset>
+[[gnu::always_inline]] inline void add_spread_line(const Loop loop, const Loop copies, uint64_t cells, const float *dy,
+                                                   const Position *saved, uint64_t corner, Sum *sums,
+                                                   const Offset &offset) {
+    for (const float *end = dy + loop.count; dy < end; dy++, saved++, corner += loop.cell) {
+        add_line({spread_copies, copies.source, 0, copies.cell}, cells, 1, dy, saved, corner, sums, offset);
+    }
+}
+
 template <class Position, class Sum, class Offset>
 void add_windows(const Visit &visit, const Block &source, Sum *sums, const Offset &offset) {
     const auto *dy = reinterpret_cast<const float *>(source.values);
@@ -65,7 +78,12 @@ void add_windows(const Visit &visit, const Block &source, Sum *sums, const Offse
                     const auto add = [&](Loop loop, int64_t pitch) __attribute__((always_inline)) {
                         add_line(loop, visit.cells, pitch, dy + at, saved + at, corner, sums + sum, offset);
                     };
-                    if (line.source == 1 && line.sum == 0 && visit.cell_pitch == 1) {
+                    if (visit.copies.count > 1) {
+                        add_spread_line(line, visit.copies, visit.cells, dy + at, saved + at, corner, sums + sum,
+                                        offset);
+                    } else if (line.source == 1 && line.sum == 0 && visit.cell_pitch == 1 && line.cell == 1) {
+                        add({line.count, 1, 0, 1}, 1);
+                    } else if (line.source == 1 && line.sum == 0 && visit.cell_pitch == 1) {
                         add({line.count, 1, 0, line.cell}, 1);
                     } else if (line.source == 1 && line.sum == 1 && line.cell == 0) {
                         add({line.count, 1, 1, 0}, visit.cell_pitch);
@@ -162,7 +180,7 @@ private:
         const Extents tile = extents_of(box);
         std::memset(sums, 0, volume(tile) * sizeof(Sum));
         Box windows = box;
-        Visit visit{.loops = {}, .first_cell = 0, .cells = 1, .cell_pitch = tile[lane_dimension]};
+        Visit visit{.loops = {}, .first_cell = 0, .cells = 1, .cell_pitch = tile[lane_dimension], .copies = {}};
         for (int a = 0; a < max_rank; a++) {
             const Window &w = axes_[a].window();
             const Range outputs = windows[a + 1] = axes_[a].sources(box[a + 1]);
@@ -172,14 +190,36 @@ private:
         }
         visit.loops.front() = {tile[lane_dimension], 1, 1};
         visit.loops.back() = {tile[item_dimension], source.stride[item_dimension], volume(tile) / tile[item_dimension]};
-        // Overlapping neighbours often name one cell, and each addition would wait for the last. Items never do.
-        const bool by_item = (overlap_ > 4 && tile[item_dimension] >= 4) || visit.loops[1].count < 4;
-        const int innermost = tile[lane_dimension] >= 4 ? lane_dimension : by_item ? item_dimension : 1;
+        Block from = source.cropped(windows);
+        if (operands_.results()[lane_dimension] == 1 && axes_[0].most_taps() > 4 && visit.loops[1].count >= 4) {
+            // Items follow each other in `sums`, so they can count as cells.
+            visit.loops.back() = {tile[item_dimension], source.stride[item_dimension], 0, visit.cells};
+            visit.cells *= tile[item_dimension];
+            Loop &cut = tile[item_dimension] >= spread_copies
+                            ? visit.loops.back()
+                            : *std::ranges::max_element(visit.loops, {}, &Loop::count);
+            const int64_t rest = cut.count % spread_copies;
+            cut.count /= spread_copies;
+            Visit spread = visit;
+            spread.copies = {spread_copies, cut.count * cut.source, 0, cut.count * cut.cell};
+            add(spread, 1, from, sums);
+            cut.count = rest;
+            from = from.moved(spread_copies * spread.copies.source);
+            visit.first_cell += spread_copies * spread.copies.cell;
+        }
+        add(visit,
+            tile[lane_dimension] >= 4  ? lane_dimension
+            : visit.loops[1].count < 4 ? item_dimension
+                                       : 1,
+            from, sums);
+    }
+
+    template <class Sum>
+    void add(Visit visit, int innermost, const Block &from, Sum *sums) const {
         std::rotate(visit.loops.begin(), visit.loops.begin() + innermost, visit.loops.begin() + innermost + 1);
         // The loop after the innermost is the only other cheap one, so it should not be one that runs once.
         if (visit.loops[1].count == 1) std::rotate(visit.loops.begin() + 1, visit.loops.begin() + 2, visit.loops.end());
 
-        const Block from = source.cropped(windows);
         const auto computed = [&](uint32_t position) { return offset_of(position); };
         switch (operands_.position_bytes()) {
             case 1:

@@ -18,7 +18,7 @@ double border_share(const Axis &axis) {
 Stage::Stage(const Axes &axes, Target target, Variant variant)
     : axes_(axes), routine_(variant.routine), code_(target, variant) {
     variant.step = 2;
-    if (axes[0].shift() == 2 && std::find(variants.begin(), variants.end(), variant) != variants.end()) {
+    if (axes[0].shift() == 2 && index_of(variant) < variants.size()) {
         stepped_.emplace(target, variant);
     }
     for (int a = 0; a < max_rank; a++) {

@@ -8,7 +8,7 @@ namespace pooltune::internal::general {
 namespace {
 
 constexpr double cycles_per_element = 0.25;
-constexpr double cycles_per_run = 150;
+constexpr double cycles_per_run = 60;
 
 // How much slower a halving may make the whole. With too few tiles to share out, more is worth paying.
 double tolerated_growth(int64_t tiles) {

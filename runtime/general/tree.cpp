@@ -8,6 +8,7 @@
 #include "runtime/general/code.h"
 #include "runtime/general/forms.h"
 #include "runtime/general/tiling.h"
+#include "runtime/nan_watch.h"
 
 namespace pooltune::internal::general {
 namespace {
@@ -36,14 +37,22 @@ public:
                      : view.inner == 1          ? 4 * vector_lanes
                                                 : vector_lanes),
           rows_(view.taps() / row_cells_),
+          most_lanes_(std::min(view.inner, lanes_in_scratch())),
           tiling_(box_of(operands_.results()), {unit_lanes(view), 1, 1, 1, 1}, {vector_lanes, 1, 1, 1, 1}) {}
 
     int64_t units() const override { return tiling_.count(); }
     size_t scratch_bytes() const override { return (levels() + 1) * level_bytes(); }
 
     void run(const Tensors &tensors, Range units, std::byte *scratch) const noexcept override {
-        for (int64_t unit = units.begin; unit < units.end; unit++) {
-            Box box = tiling_[unit];
+        const NanWatch watch;
+        for (int64_t unit = units.begin; unit < units.end;) {
+            Box box = tiling_[unit++];
+            // Wide rows stream best, and no lane's result depends on how many others there are.
+            Range &lanes = box[lane_dimension];
+            while (unit < units.end && lanes.end < operands_.results()[lane_dimension] &&
+                   tiling_[unit][lane_dimension].end - lanes.begin <= most_lanes_) {
+                lanes.end = tiling_[unit++][lane_dimension].end;
+            }
             const Block result = operands_.result(tensors).cropped(box);
             box[1] = {0, operands_.sources()[1]};
             const Block total = reduce_item(operands_.source(tensors).cropped(box), scratch);
@@ -71,16 +80,17 @@ private:
         return levels;
     }
 
-    int64_t level_bytes() const {
-        return Block::scratch_bytes(fan_in * tiling_.tile()[lane_dimension] * row_cells_, position_bytes_);
+    int64_t level_bytes() const { return Block::scratch_bytes(fan_in * most_lanes_ * row_cells_, position_bytes_); }
+
+    int64_t lanes_in_scratch() const {
+        const int64_t lane_bytes = (levels() + 1) * fan_in * (value_bytes + wide_position);
+        return int64_t{max_scratch_bytes} / lane_bytes / vector_lanes * vector_lanes;
     }
 
-    // Wide rows stream best, so items are split only to fit scratch or to give threads something each.
+    // Items are split only to fit scratch or to give threads something each.
     int64_t unit_lanes(const View &view) const {
-        const int64_t lane_bytes = (levels() + 1) * fan_in * (value_bytes + wide_position);
-        const int64_t most = int64_t{max_scratch_bytes} / lane_bytes / vector_lanes * vector_lanes;
         const int64_t for_threads = std::min(ceil_div(wanted_units, view.outer), ceil_div(view.inner, 128));
-        return round_up(ceil_div(view.inner, std::max(ceil_div(view.inner, most), for_threads)), vector_lanes);
+        return round_up(ceil_div(view.inner, std::max(ceil_div(view.inner, most_lanes_), for_threads)), vector_lanes);
     }
 
     // Joins each `group` rows of `source` into a row of `result`. Row i of a group is at `position + i * spacing`.
@@ -149,7 +159,7 @@ private:
     int position_bytes_;
     Code leaves_, branches_;
     float weight_;
-    int64_t row_cells_, rows_;
+    int64_t row_cells_, rows_, most_lanes_;
     Tiling tiling_;
 };
 

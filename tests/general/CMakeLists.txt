@@ -1,6 +1,6 @@
 pooltune_add_tests(general_test
-    SOURCES check.cpp forms_test.cpp large_test.cpp random_test.cpp
-    LIBRARIES pooltune_measure pooltune_test_support)
+    SOURCES check.cpp forms_test.cpp large_test.cpp lone_nan_test.cpp random_test.cpp sweep_test.cpp
+    LIBRARIES pooltune_lone_nan pooltune_measure pooltune_test_support)
 
 # The runtime lives beside other Halide runtimes, so the kernels may neither define nor need any part of one.
 add_test(NAME GeneralSymbols.NoHalideRuntime COMMAND ${CMAKE_NM} --extern-only $<TARGET_FILE:pooltune_runtime>)

@@ -53,13 +53,13 @@ TEST(GeneralSums, GradientOfACellInManyWindows) {
 // Large enough that tiles are cleared before they are written.
 TEST(GeneralGradients, StridedAndLargerThanCache) {
     constexpr int64_t channels = 64;
-    constexpr int64_t side = 386;
+    constexpr int64_t side = 387;
     const Request request{.op = Op::Avg,
                           .layout = Layout::ChannelsLast,
                           .shape = {1, channels, side, side},
-                          .kernel = {2},
-                          .stride = {2}};
-    std::vector<float> dy(channels * side * side / 4);
+                          .kernel = {3},
+                          .stride = {3}};
+    std::vector<float> dy(channels * side * side / 9);
     std::iota(dy.begin(), dy.end(), 1.0f);
     const std::vector<float> dx = run_all(request, Pass::Backward, dy);
     EXPECT_EQ(first_wrong(reference_backward(resolve(request), dy, {}), dx), -1);

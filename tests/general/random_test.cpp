@@ -1,12 +1,16 @@
+// POOLTUNE_FIRST_SEED and POOLTUNE_SEEDS widen the runs.
 #include <gtest/gtest.h>
 
 #include "tests/general/check.h"
 #include "tests/support/random_request.h"
+#include "tests/tuned/cases.h"
 
 namespace pooltune::internal {
 namespace {
 
 void check_seeds(uint64_t first, uint64_t count, const RequestLimits &limits) {
+    first += from_environment("POOLTUNE_FIRST_SEED", 0);
+    count = from_environment("POOLTUNE_SEEDS", static_cast<int>(count));
     for (uint64_t seed = first; seed < first + count && !testing::Test::HasFailure(); seed++) {
         SCOPED_TRACE(testing::Message() << "seed " << seed);
         const Request request = random_request(seed, limits);
