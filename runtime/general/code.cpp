@@ -124,7 +124,9 @@ size_t Code::Kernels::cheapest_shape(int64_t lanes, int64_t copies) const {
 }
 
 void Code::gather(const Block &source, const Stencil &stencil, const Block &result) const {
-    const auto &[x, y, z] = stencil.axes;
+    const Taps &x = stencil.axes[0];
+    const Taps &y = stencil.axes[1];
+    const Taps &z = stencil.axes[2];
     std::array<ListedTap, max_listed_taps> list;
     list[0] = {0, 0, static_cast<int32_t>(x.position + y.position + z.position), stencil.weight};
     const int64_t listed = lists_taps_ ? list_taps(stencil, list.data()) : 1;

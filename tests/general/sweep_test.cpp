@@ -37,7 +37,7 @@ Request draw_request(uint64_t seed) {
                     .ceil_mode = draw(0, 3) == 0};
     request.shape = {draw(1, 2),
                      request.layout == Layout::ChannelsFirst ? draw(1, 12) : std::max<int64_t>(draw(-8, 35), 8)};
-    const bool padded = draw(0, kernel == 3 ? 3 : 1) > 0;
+    const bool padded = draw(0, 3) < (kernel == 3 ? 3 : 1);
     for (int64_t axis = rank - 1; axis >= 0; axis--) {
         const bool unusual = axis > 0 && draw(0, 4) == 0;
         const int64_t taps = unusual ? draw(1, 3) : kernel;
