@@ -7,6 +7,9 @@ namespace pooltune::internal::general {
 namespace {
 
 constexpr int64_t min_banded_elements = 2048;
+// On a tiny tensor, working out the calls would take longer than making them.
+constexpr int64_t max_recorded_results = 512;
+constexpr int64_t max_recorded_taps = 27;
 
 class Gather final : public Kernel {
 public:
@@ -23,6 +26,12 @@ public:
         } else {
             add_cheaper(all, all, {});
         }
+        // With no scratch, there is one stage, it runs in place and it has no tables.
+        if (units_ == 1 && scratch_bytes_ == 0 && chain_->size() == 1 && view.taps() <= max_recorded_taps &&
+            volume(operands_.results()) <= max_recorded_results) {
+            const Stage &stage = chain_->front();
+            calls_ = stage.record(operands_.source({}).cropped(stage.sources(all)), all, operands_.result({}));
+        }
     }
 
     int64_t units() const override { return units_; }
@@ -32,6 +41,10 @@ public:
         const NanWatch watch;
         const Block source = operands_.source(tensors);
         const Block result = operands_.result(tensors);
+        if (!calls_.empty() && units.size() > 0) {
+            for (const Stage::Call &call : calls_) call.run(source, result);
+            return;
+        }
         for (const Region &region : regions_) {
             const Range own = intersect(units, {0, region.units()});
             for (int64_t unit = own.begin; unit < own.end; unit++) region.run(source, result, unit, scratch);
@@ -101,6 +114,7 @@ private:
     Stage::Axes axes_;
     std::shared_ptr<const Chain> chain_;
     std::vector<Region> regions_;
+    std::vector<Stage::Call> calls_;  // If there are any, they stand for the regions.
     int64_t units_ = 0;
     size_t scratch_bytes_ = 0;
 };

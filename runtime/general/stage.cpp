@@ -141,13 +141,30 @@ void Stage::gather(const Tile &tile, int axis, const Block &source, const Stenci
         const bool in_rows = source.stride[d] == lanes && result.stride[d] == lanes && run.source_step > 0;
         const Code *along_rows = in_rows ? code_along_rows(lanes, run.count) : nullptr;
         if (along_rows != nullptr) to.extent[lane_dimension] *= std::exchange(to.extent[d], 1);
-        (along_rows != nullptr ? *along_rows : code_).gather(from, narrowed, to);
+        const Code &code = along_rows != nullptr ? *along_rows : code_;
+        if (tile.record != nullptr) return tile.record->push_back({&code, from, to, narrowed});
+        code.gather(from, narrowed, to);
     });
+}
+
+std::vector<Stage::Call> Stage::record(const Block &source, const Box &results, const Block &result) const {
+    std::vector<Call> calls;
+    gather({sources(results), results, {}, &calls}, max_rank - 1, source, {}, result);
+    return calls;
+}
+
+void Stage::Call::run(const Block &sources, const Block &results) const {
+    const auto placed = [](Block block, const Block &tensor) {
+        block.values = tensor.values + reinterpret_cast<intptr_t>(block.values);
+        block.positions = tensor.positions + reinterpret_cast<intptr_t>(block.positions);
+        return block;
+    };
+    code->gather(placed(source, sources), stencil, placed(result, results));
 }
 
 void Stage::run(const Block &source, const Box &results, const Block &result, std::byte *scratch) const {
     if (volume(result.extent) == 0) return;
-    Tile tile{sources(results), results, {}};
+    Tile tile{sources(results), results, {}, nullptr};
     auto *table = reinterpret_cast<float *>(scratch);
     for (int a = 0; a < max_rank; a++) {
         if (!has_weight_table(a)) continue;

@@ -15,6 +15,15 @@ class Stage {
 public:
     using Axes = std::array<Axis, max_rank>;
 
+    // A call that run() would make, with its blocks counted from address zero.
+    struct Call {
+        const Code *code;
+        Block source, result;
+        Stencil stencil;
+
+        void run(const Block &sources, const Block &results) const;
+    };
+
     Stage(const Axes &axes, Target target, Variant variant);
 
     const Axes &axes() const { return axes_; }
@@ -26,6 +35,8 @@ public:
 
     // `source` holds sources(results). `scratch` has room for table_bytes().
     void run(const Block &source, const Box &results, const Block &result, std::byte *scratch) const;
+    // The same for blocks that have no address yet. The stage must need no tables.
+    std::vector<Call> record(const Block &source, const Box &results, const Block &result) const;
 
 private:
     // `count` results along one axis that have the same taps, at even distances.
@@ -38,6 +49,7 @@ private:
     struct Tile {
         Box sources, results;
         std::array<const float *, max_rank> weights;  // For a Share: those of `sources`.
+        std::vector<Call> *record;                    // If there is one, calls go there instead.
     };
 
     bool weights_sources() const;
