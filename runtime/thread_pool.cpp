@@ -11,6 +11,7 @@
 #include <fstream>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <system_error>
 #include <thread>
 #include <vector>
@@ -36,27 +37,6 @@ bool spin_until(Ready ready) {
     return false;
 }
 
-// Keeps this thread off one CPU for a while. Linux often wakes a thread on its waker's CPU, above all in a virtual
-// machine, where an idle CPU looks unavailable. The two then take turns for milliseconds.
-class AwayFrom {
-public:
-    explicit AwayFrom(int cpu) {
-        if (cpu < 0 || sched_getaffinity(0, sizeof allowed_, &allowed_) != 0) return;
-        cpu_set_t others = allowed_;
-        CPU_CLR(cpu, &others);
-        narrowed_ = sched_setaffinity(0, sizeof others, &others) == 0;  // Fails if there are no others.
-    }
-    AwayFrom(const AwayFrom &) = delete;
-    AwayFrom &operator=(const AwayFrom &) = delete;
-    ~AwayFrom() {
-        if (narrowed_) sched_setaffinity(0, sizeof allowed_, &allowed_);
-    }
-
-private:
-    cpu_set_t allowed_{};
-    bool narrowed_ = false;
-};
-
 // Grows in the child of each fork.
 int fork_count() {
     static std::atomic<int> count = 0;
@@ -68,7 +48,7 @@ int fork_count() {
 
 class ThreadPool::Crew {
 public:
-    Crew() = default;
+    explicit Crew(const Affinity &cpus) : cpus_(cpus) {}
     Crew(const Crew &) = delete;
     Crew &operator=(const Crew &) = delete;
 
@@ -122,10 +102,12 @@ private:
     }
 
     void serve(int worker, uint64_t job) {
+        cpus_.apply();
         const auto has_news = [&] { return state_ / job_unit != job; };
         while (!stopping_) {
+            std::optional<AwayFrom> away;  // Until after the job, which should not wait for system calls.
             if (sched_getcpu() == caller_cpu_ || !spin_until(has_news)) {
-                const AwayFrom away(caller_cpu_);
+                away.emplace(caller_cpu_);
                 std::unique_lock lock(mutex_);
                 sleepers_++;
                 wakeup_.wait(lock, has_news);
@@ -152,6 +134,7 @@ private:
     alignas(64) std::atomic<bool> taken_ = false;
     bool cannot_hire_ = false;
     int forks_ = fork_count();
+    Affinity cpus_;
     std::vector<std::thread> helpers_;
     std::mutex mutex_;
     std::condition_variable wakeup_;
@@ -165,7 +148,7 @@ ThreadPool::~ThreadPool() {
 ThreadPool::Crew *ThreadPool::crew() {
     Crew *current = crew_;
     if (current != nullptr && !current->is_inherited()) return current;
-    auto fresh = std::make_unique<Crew>();
+    auto fresh = std::make_unique<Crew>(getpid() == process_ ? cpus_ : Affinity());
     return crew_.compare_exchange_strong(current, fresh.get()) ? fresh.release() : current;
 }
 
@@ -174,8 +157,8 @@ void ThreadPool::offer(int workers, Work work, void *data) {
 }
 
 int available_threads() {
-    cpu_set_t cpus;
-    int64_t count = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : max_threads;
+    const int allowed = Affinity().count();
+    int64_t count = allowed > 0 ? allowed : max_threads;  // A mask holds only 1,024 CPUs.
     int64_t quota = 0;
     int64_t period = 0;
     if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period && period > 0) {

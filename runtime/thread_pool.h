@@ -4,6 +4,8 @@
 #include <atomic>
 #include <cstdint>
 
+#include "runtime/affinity.h"
+
 namespace pooltune::internal {
 
 constexpr int max_threads = 256;
@@ -32,6 +34,9 @@ private:
     class Crew;
     Crew *crew();
 
+    // Helpers get the CPUs of the thread that made the pool. The first caller may be pinned to one.
+    Affinity cpus_;
+    pid_t process_ = getpid();
     std::atomic<Crew *> crew_ = nullptr;
 };
 

@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "measure/memory.h"
+#include "runtime/affinity.h"
 #include "tests/runtime/pooling.h"
 
 namespace {
@@ -55,6 +56,46 @@ TEST_F(Host, ThreadsStartOnFirstUse) {
     const int64_t before = running_threads();
     EXPECT_TRUE(forward(pool, x) == expected);
     EXPECT_EQ(running_threads(), before + 3);
+}
+
+TEST_F(Host, HelpersAreNotPinnedWithTheFirstCaller) {
+    using internal::Affinity;
+    if (Affinity().count() < 2) GTEST_SKIP() << "there is only one CPU";
+    Affinity one;
+    for (int cpu = 0; one.count() > 1; cpu++) one = one.without(cpu);
+    std::jthread([&] {
+        one.apply();
+        forward(pool, x);
+    }).join();
+    // A helper moves once it starts. Asleep, it keeps off only the caller's CPU.
+    const auto pinned = [&] {
+        return std::ranges::count_if(std::filesystem::directory_iterator("/proc/self/task"), [&](const auto &task) {
+            return Affinity(std::stoi(task.path().filename())) == one;
+        });
+    };
+    for (int i = 0; i < 3000 && pinned() > 0; i++) usleep(10000);
+    EXPECT_EQ(pinned(), 0);
+}
+
+TEST(AwayFrom, GivesBackItsCpuUnlessSomeoneElseHasMovedTheThread) {
+    using internal::Affinity;
+    const Affinity all;
+    if (all.count() < 2) GTEST_SKIP() << "there is only one CPU";
+    std::jthread([&] {
+        const int cpu = sched_getcpu();
+        {
+            const internal::AwayFrom away(cpu);
+            EXPECT_NE(sched_getcpu(), cpu);
+        }
+        EXPECT_TRUE(Affinity() == all);
+        Affinity moved;
+        {
+            const internal::AwayFrom away(cpu);
+            moved = all.without(sched_getcpu());
+            moved.apply();
+        }
+        EXPECT_TRUE(Affinity() == moved);
+    }).join();
 }
 
 TEST_F(Host, TheCallersParallelForTakesThePlaceOfOurThreads) {
