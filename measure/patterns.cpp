@@ -83,6 +83,10 @@ void fill_pattern(std::span<float> values, Pattern pattern, const Problem &probl
             std::replace_if(
                 values.begin(), values.end(), [](float value) { return std::isnan(value); }, -infinity);
             return;
+        case Pattern::LoneNan:
+            fill_pattern(values, Pattern::Ties, problem, seed);
+            if (!values.empty()) values[random_bits(~seed, 0) % values.size()] = not_finite[seed % 2];
+            return;
         case Pattern::Huge:
             return generate(values, seed, [&](uint64_t bits) { return uniform(bits) * (is_rare(bits) ? huge : 1); });
     }

@@ -16,11 +16,13 @@ enum class Pattern {
     SparseSpecials,  // NaN or an infinity in about one window of five, and finite values around them.
     DenseSpecials,   // Runs of NaN of both signs, infinities, zeros of both signs, and denormals.
     DenseExtremes,   // The same with -inf for NaN.
+    LoneNan,         // Ties, and one NaN.
     Huge             // A few values near the largest that no sum overflows, which ruin a running sum.
 };
 
-constexpr std::array<std::string_view, 7> names(Pattern) {
-    return {"ReLU-like", "tie-heavy", "all-negative", "sparse special", "dense special", "dense extreme", "huge"};
+constexpr std::array<std::string_view, 8> names(Pattern) {
+    return {"ReLU-like",     "tie-heavy",     "all-negative", "sparse special",
+            "dense special", "dense extreme", "lone NaN",     "huge"};
 }
 
 // The index-th value of a SplitMix64 stream. Tensors of 10^7 elements make the standard engines too slow.

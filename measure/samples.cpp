@@ -35,8 +35,11 @@ std::vector<Sample> samples_of_one_size(const Request &request, Pass pass) {
         Pattern::Ties);
     add(up_to(19), Pattern::SparseSpecials);
     add(up_to(past_any_group), Pattern::DenseSpecials);
-    // Max has code of its own for data with no NaN.
-    if (view.op == Op::Max && pass != Pass::Backward) add(up_to(past_any_group), Pattern::DenseExtremes);
+    // Max has code of its own for data with no NaN, which has to notice even one.
+    if (view.op == Op::Max && pass != Pass::Backward) {
+        add(up_to(past_any_group), Pattern::DenseExtremes);
+        for (int i = 0; i < std::min<int64_t>(fitting, 4); i++) add(up_to(1), Pattern::LoneNan);
+    }
     add(up_to(3), Pattern::Huge);
     if (fitting > 0) add(view.outer <= fitting ? request : up_to(32), Pattern::Relu);
     if (view.op == Op::Max && pass == Pass::Backward) add(up_to(past_any_group), Pattern::Ties, true);
