@@ -22,6 +22,11 @@ int build_command(const CommandOptions &options) {
     const bool tuned = is_tuned_file(root);
     const std::vector<ChosenKernel> kernels = tuned ? read_tuned(root) : default_kernels(read_config(root));
     const Builder builder(options);
+    if (!tuned && !read_old_winners(builder.folder().root() / tuned_name).empty()) {
+        throw BadInput(fmt::format(
+            "{} holds tuned kernels, which default schedules would replace: build its {}, or choose another folder",
+            printable(options.output), tuned_name));
+    }
     builder.check_toolchain();
     builder.build(kernels);
     builder.objects().keep_only(kernels);

@@ -2,6 +2,7 @@
 
 #include "autotune/descriptors.h"
 #include "autotune/progress.h"
+#include "generators/job.h"
 #include "problem/text.h"
 
 namespace pooltune::internal {
@@ -52,6 +53,12 @@ void Builder::check_toolchain() const {
 void Builder::compile(const std::vector<ChosenKernel> &kernels) const {
     std::vector<ChosenKernel> wanted = options_.emit.empty() ? objects_.missing(kernels) : kernels;
     std::erase_if(wanted, [](const ChosenKernel &kernel) { return kernel_symbol(kernel).empty(); });
+    for (const std::string &kind : options_.emit) {
+        const auto has_it = [&](const ChosenKernel &kernel) {
+            return !emitted_extension(kind, kernel.task.spec.target).empty();
+        };
+        if (std::ranges::none_of(wanted, has_it)) warn(concat("no kernel has ", kind, " to emit"));
+    }
     Progress progress("compiling", wanted.size());
     objects_.compile(wanted, options_.emit, [&](const ChosenKernel &kernel, const ChildFailed *failure) {
         const std::string what = concat(kernel.task.label(), ": ", to_string(kernel.schedule));

@@ -10,6 +10,7 @@
 #include "autotune/interrupt.h"
 #include "autotune/message.h"
 #include "autotune/quantities.h"
+#include "problem/text.h"
 
 namespace pooltune::internal {
 namespace {
@@ -97,6 +98,7 @@ CommandLine parse_pooltune_line(int argc, char **argv) {
     add_budget(tune, options);
     add_timing_options(tune, options);
     add_timeout(tune, options);
+    tune.add_flag("--prune", options.prune, "Drop the folder's winners for targets that the config does not list");
 
     CLI::App &build = *app.add_subcommand("build", "Build kernels with no timing");
     add_input(build, options, "FILE", "A tuned.yaml for its winners, or a config for default schedules");
@@ -127,6 +129,12 @@ CommandLine parse_pooltune_line(int argc, char **argv) {
     add_text(merge, "--log", "FILE", options.log, "The log that `measure` wrote (default: PACK/trials.jsonl)");
     add_timeout(merge, options);
 
+    std::vector<std::string_view> names;
+    for (const CLI::App *command : app.get_subcommands({})) names.emplace_back(command->get_name());
+    if (argc > 1 && argv[1][0] != '-' && std::ranges::count(names, argv[1]) == 0) {
+        throw BadInput(
+            concat(excerpt(argv[1]), " is not one of the commands ", join(names, ", "), suggestion(argv[1], names)));
+    }
     parse(app, line, argc, argv);
     if (line.status) return line;
     if (bench.count("--kernels") > 0 && options.kernels.empty()) throw BadInput("--kernels is empty");

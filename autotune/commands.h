@@ -17,7 +17,7 @@ struct CommandOptions {
     std::optional<double> budget, timeout, time_limit;
     std::optional<int> candidates;
     std::string kernels, log;
-    bool knobs = false, json = false;
+    bool knobs = false, json = false, prune = false;
 };
 
 int tune_command(const CommandOptions &options);

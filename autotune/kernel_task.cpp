@@ -57,6 +57,10 @@ std::string KernelTask::identity() const {
     return concat(problem(), " outer=", spec.view.outer, " ", name(spec.pass), " ", name(spec.target));
 }
 
+std::string KernelTask::identity_at_any_batch() const {
+    return concat(signature(spec.view), " ", name(spec.pass), " ", name(spec.target));
+}
+
 int64_t KernelTask::bytes_moved() const {
     if (workload.request.examples.empty()) return workload.problem.bytes_moved(spec.pass);
     const std::vector<Request> sizes = at_examples(workload.request);

@@ -18,6 +18,7 @@ struct KernelTask {
     std::string problem() const;
     // All that the runtime tells kernels apart by, and any examples. Tasks with one identity can share one kernel.
     std::string identity() const;
+    std::string identity_at_any_batch() const;
     // What the pass has to read and write. Like its time, this is the geometric mean over any examples.
     int64_t bytes_moved() const;
     // For people.

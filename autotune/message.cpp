@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <numeric>
 
@@ -10,6 +11,22 @@ namespace pooltune::internal {
 namespace {
 
 constexpr size_t longest_excerpt = 80;
+
+// Other frameworks' words, and ours for the same thing.
+constexpr std::array<std::pair<std::string_view, std::string_view>, 14> synonyms{{{"pads", "padding"},
+                                                                                  {"auto_pad", "padding"},
+                                                                                  {"same_upper", "same"},
+                                                                                  {"ksize", "kernel"},
+                                                                                  {"pool_size", "kernel"},
+                                                                                  {"count_include_pad", "divisor"},
+                                                                                  {"exclusive", "divisor"},
+                                                                                  {"data_format", "layout"},
+                                                                                  {"nchw", "channels_first"},
+                                                                                  {"ncdhw", "channels_first"},
+                                                                                  {"nhwc", "channels_last"},
+                                                                                  {"ndhwc", "channels_last"},
+                                                                                  {"average", "avg"},
+                                                                                  {"mean", "avg"}}};
 
 // Levenshtein's, ignoring the case of `word`.
 size_t edit_distance(std::string_view word, std::string_view choice) {
@@ -40,6 +57,9 @@ std::string excerpt(std::string_view text) {
 
 std::string suggestion(std::string_view word, const std::vector<std::string_view> &choices) {
     word = word.substr(0, longest_excerpt);
+    for (const auto &[theirs, ours] : synonyms) {
+        if (edit_distance(word, theirs) == 0 && std::ranges::count(choices, ours) > 0) word = ours;
+    }
     std::string_view nearest;
     size_t least = std::string_view::npos;
     for (const std::string_view choice : choices) {

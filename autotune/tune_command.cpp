@@ -28,7 +28,7 @@ struct Goal {
 class Tuner {
 public:
     Tuner(const CommandOptions &options, const Config &config, const std::vector<KernelTask> &tasks,
-          const Builder &builder)
+          const std::vector<ChosenKernel> &old_winners, const Builder &builder)
         : options_(options),
           tasks_(tasks),
           builder_(builder),
@@ -36,7 +36,7 @@ public:
           budget_(options.budget.value_or(config.budget_seconds)),
           log_(builder.folder().root() / log_name),
           searcher_(conditions_, log_, options.timeout) {
-        set_goals(read_old_winners(builder.folder().root() / tuned_name));
+        set_goals(old_winners);
     }
 
     // If it throws, verdicts() still has the best that is known.
@@ -66,9 +66,10 @@ public:
 
 private:
     void set_goals(const std::vector<ChosenKernel> &old_winners) {
-        // A workload keeps its own winner, and one that was renamed finds it by identity.
+        // A workload keeps its own winner, and one that was renamed or has another batch size finds it too.
         std::map<std::string, Schedule> old;
         for (const auto &[task, schedule] : old_winners) {
+            if (!task.spec.view.varies()) old.emplace(task.identity_at_any_batch(), schedule);
             old.emplace(task.identity(), schedule);
             old.emplace(task.identity() + task.label(), schedule);
         }
@@ -80,7 +81,8 @@ private:
             goal_of_task_.push_back(index->second);
             Goal &goal = goals_[index->second];
             goal.selected = goal.selected || matches(task.workload, options_.only);
-            for (const std::string &key : {task.identity() + task.label(), task.identity()}) {
+            for (const std::string &key :
+                 {task.identity() + task.label(), task.identity(), task.identity_at_any_batch()}) {
                 if (!goal.old_winner && old.contains(key)) goal.old_winner = old.at(key);
             }
             if (goal.old_winner) goal.verdict = {Origin::Kept, {*goal.old_winner}};
@@ -144,7 +146,8 @@ int tune_command(const CommandOptions &options) {
     const Builder builder(options);
     for (const char *file : {tuned_name, log_name}) builder.folder().protect(options.input, file);
 
-    Tuner tuner(options, config, tasks, builder);
+    std::vector<ChosenKernel> winners = read_old_winners(builder.folder().root() / tuned_name);
+    Tuner tuner(options, config, tasks, winners, builder);
     std::optional<Interrupted> interrupted;
     try {
         tuner.run();
@@ -154,7 +157,11 @@ int tune_command(const CommandOptions &options) {
     }
 
     const std::vector<Verdict> verdicts = tuner.verdicts();
-    std::vector<ChosenKernel> winners;
+    // Winners for other targets may have come from another machine, and nothing here could find them again.
+    std::erase_if(winners, [&](const ChosenKernel &old) {
+        return options.prune || std::ranges::count(config.targets, old.task.spec.target) > 0;
+    });
+    const size_t others = winners.size();
     for (size_t i = 0; i < tasks.size(); i++) {
         if (verdicts[i].origin != Origin::None) winners.push_back({tasks[i], verdicts[i].winner.schedule});
     }
@@ -164,6 +171,10 @@ int tune_command(const CommandOptions &options) {
 
     fmt::print("{}\nKernels: {}. {}\nWrote {}, {} in {}\n", closing_table(tasks, verdicts), tally(verdicts),
                tuner.conditions().describe(), tuned_name, builder.file_names(), printable(options.output));
+    if (others > 0) {
+        fmt::print("Kept {} for targets that the config does not list; --prune drops them\n",
+                   format_count(others, "kernel"));
+    }
     std::fflush(stdout);
     tuner.searcher().warn_of_wrong_results();
     if (interrupted) throw Interrupted(*interrupted);

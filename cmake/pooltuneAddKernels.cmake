@@ -71,6 +71,7 @@ function(pooltune_add_kernels name)
     set(options --name ${identifier} --cc "${compiler}")
     if(DEFINED arg_CONFIG)
         set(verb tune)
+        list(APPEND options --prune)  # A rebuild must give what a clean build would.
         set(lock_mode -x)
         set(presentation COMMENT "Tuning ${name}" USES_TERMINAL)
         if(DEFINED arg_BUDGET)

@@ -12,6 +12,7 @@ TEST_F(CommandTest, ExplainsItself) {
     EXPECT_EQ(ok({command, "--version"}).out, "pooltune " POOLTUNE_VERSION "\n");
     EXPECT_THAT(ok({command, "tune", "--help"}).out, HasSubstr("--budget"));
     EXPECT_THAT(expect_exit(2, {command}).err, HasSubstr("bench"));
+    EXPECT_THAT(expect_exit(2, {command, "tuen", "tiny.yaml"}).err, HasSubstr("did you mean tune?"));
     EXPECT_THAT(ok({command, "check", "tiny.yaml"}).out, HasSubstr("[1, 16, 4]"));
     EXPECT_THAT(ok({command, "check", "tiny.yaml", "--knobs"}).out, ContainsRegex("algorithm +separable\n"));
 }
@@ -140,6 +141,11 @@ TEST_F(CommandTest, BuildsAFormatOneFileThatStillComputesRightly) {
     write("stem.yaml", "workloads: {name: s, op: max, shape: [3, 4, 16, 16], kernel: 2, stride: 2, passes: backward}");
     EXPECT_THAT(ok({command, "bench", "stem.yaml", "--kernels", "out/kernels.so"}).out,
                 ContainsRegex("backward +tuned"));
+}
+
+TEST_F(CommandTest, DefaultSchedulesNeverReplaceTunedKernels) {
+    EXPECT_THAT(ok({command, "tune", "tiny.yaml", "-o", "out", "--emit", "ptx"}).err, HasSubstr("no kernel has ptx"));
+    EXPECT_THAT(expect_exit(2, {command, "build", "tiny.yaml", "-o", "out"}).err, HasSubstr("holds tuned kernels"));
 }
 
 TEST_F(CommandTest, EmptyTensorsGiveAnEmptyLibrary) {

@@ -104,6 +104,8 @@ TEST(Config, MistakesGiveTheLineTheValueAndTheRule) {
     const std::vector<std::array<std::string, 3>> cases{
         {edited("stride", "strde"), ":6: unknown key strde", "did you mean stride?"},
         {edited("kernel", "kernel_size"), ":5: unknown key kernel_size", "did you mean kernel?"},
+        {edited("padding", "pads"), ":7: unknown key pads", "did you mean padding?"},
+        {plain_config + "    layout: NHWC\n", ":9: layout is NHWC", "did you mean channels_last?"},
         {edited("workloads", "Workload"), ":1: unknown key Workload", "did you mean workloads?"},
         {edited("max", "Max"), ":3: op is Max", "did you mean max?"},
         {plain_config + "    layout: channel_last\n", ":9: layout is channel_last", "did you mean channels_last?"},

@@ -58,6 +58,22 @@ TEST_F(GpuCommandTest, GpusTimeWithAColdCacheUnlessTheConfigSaysOtherwise) {
     EXPECT_THAT(ok({command, "check", "gpu.yaml"}).out, HasSubstr("warm cache, 0 s"));
 }
 
+TEST_F(GpuCommandTest, WinnersOutliveAnotherConfigAndAnotherBatchSize) {
+    write("gpu.yaml", "targets: cuda\nworkloads: [{name: tiny, op: max, shape: [2, 8, 8], kernel: 2, stride: 2}]");
+    write("out/tuned.yaml", R"(format: 1
+workloads:
+  - {name: tiny, op: max, shape: [1, 8, 8], kernel: 2, stride: 2, kernels: [{pass: forward, target: cuda,
+     schedule: {algorithm: separable, lanes: rows, vector_width: 1, tile_width: 1, block_threads: 64}}]}
+)");
+    const auto is_kept = AllOf(HasSubstr("target: cuda"), HasSubstr("tile_width: 1, block_threads: 64"));
+    EXPECT_THAT(ok({command, "tune", "tiny.yaml", "-o", "out"}).out, HasSubstr("Kept 1 kernel"));
+    EXPECT_THAT(read("out/tuned.yaml"), is_kept);
+    ok(without_devices({command, "tune", "gpu.yaml", "-o", "out"}));
+    EXPECT_THAT(read("out/tuned.yaml"), AllOf(is_kept, HasSubstr("[2, 8, 8]"), HasSubstr("target: x86-64")));
+    ok({command, "tune", "tiny.yaml", "-o", "out", "--prune"});
+    EXPECT_THAT(read("out/tuned.yaml"), Not(HasSubstr("cuda")));
+}
+
 TEST_F(GpuCommandTest, WithNoDeviceKernelsGetDefaultSchedulesAndTheOutputSaysSo) {
     write_config("x86-64, cuda, opencl");
     const Ended tuned = ok(without_devices({command, "tune", "gpu.yaml", "-o", "out", "--emit", "ptx,opencl,asm"}));
