@@ -97,7 +97,7 @@ TEST_F(FaultTest, AFailedCompileIsSkipped) {
 TEST_F(FaultTest, ABrokenCompileToolIsAnErrorThatIsNotRemembered) {
     sabotage("true", "false");
     EXPECT_THAT(expect_exit(1, {command, "tune", "tiny.yaml", "-o", "out"}).err, HasSubstr("no candidate worked"));
-    EXPECT_THAT(expect_exit(1, {command, "build", "tiny.yaml", "-o", "out"}).err, HasSubstr("cannot compile tiny"));
+    EXPECT_THAT(expect_exit(1, {command, "build", "tiny.yaml", "-o", "new"}).err, HasSubstr("cannot compile tiny"));
     sabotage("false", "true");
     EXPECT_THAT(ok({command, "tune", "tiny.yaml", "-o", "out"}).out, HasSubstr("1 tuned"));
 }
