@@ -114,8 +114,8 @@ pooltune_status pooltune_plan_create(pooltune_context *context, const pooltune_p
         const pooltune_problem &stated = sized(problem, "problem");
         const std::shared_ptr<internal::Context> &shared = required(context, "context").shared;
         const internal::Target target = internal::read_device(stated, shared->target);
-        *plan = new pooltune_plan(shared, internal::read_problem(stated), target, stated.passes,
-                                  stated.require_tuned != 0);
+        *plan =
+            new pooltune_plan(shared, internal::read_problem(stated), target, stated.passes, stated.require_tuned != 0);
     });
 }
 
