@@ -48,6 +48,7 @@ std::string tally(const std::vector<Verdict> &verdicts) {
     std::map<Origin, size_t> counts;
     for (const Verdict &verdict : verdicts) counts[verdict.origin]++;
     std::vector<std::string> parts;
+    parts.reserve(counts.size());
     for (const auto &[origin, count] : counts) parts.push_back(concat(count, " ", describe(origin)));
     return parts.empty() ? "none needed" : join(parts, "; ");
 }

@@ -173,6 +173,7 @@ private:
 
     Partial join_rows(const std::function<Partial(int)> &part) const {
         std::vector<Partial> parts;
+        parts.reserve(variant.rows);
         for (int row = 0; row < variant.rows; row++) parts.push_back(part(row));
         return join(reducer(), parts);
     }

@@ -1,7 +1,5 @@
 #include "generators/tuned/promote.h"
 
-#include <ranges>
-
 #include "generators/tuned/constant_lanes.h"
 #include "problem/text.h"
 
@@ -133,9 +131,9 @@ public:
         Stmt rest;
         for (size_t i = steps.size(); i-- > 0;) {
             rest = rest.defined() ? Block::make(steps[i], rest) : steps[i];
-            for (const std::string &name : std::views::reverse(needs[i])) {
-                rest = LetStmt::make(name, values_.at(name).definition, rest);
-                placed_.erase(name);
+            for (auto name = needs[i].rbegin(); name != needs[i].rend(); ++name) {
+                rest = LetStmt::make(*name, values_.at(*name).definition, rest);
+                placed_.erase(*name);
             }
         }
         return rest;

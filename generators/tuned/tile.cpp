@@ -157,7 +157,7 @@ Expr Tile::load(const Halide::ImageParam &tensor, const Expr &outside) const {
     }
     const Expr item = io_.schedule.group > 1 ? min(item_, io_.items - 1) : item_;
     const Expr in_run = run_ + run_start(true);
-    const Expr value = tensor(tensor_index(in_run, cells, item, true));
+    Expr value = tensor(tensor_index(in_run, cells, item, true));
     if (tiling_.packed == 0) return value;
 
     const int last = tiling_.packed - 1;

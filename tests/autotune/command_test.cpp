@@ -130,14 +130,14 @@ int main(void) {
     return first()->kernels[0].function == second()->kernels[0].function;
 }
 )");
-    ok({POOLTUNE_CC, "-I" POOLTUNE_ROOT, "-I" POOLTUNE_ROOT "/runtime/include", "-Wall", "-Werror",
+    ok({POOLTUNE_CC, "-I", POOLTUNE_ROOT, "-I", concat(POOLTUNE_ROOT, "/runtime/include"), "-Wall", "-Werror",
         "-Wl,--fatal-warnings", "main.c", "out/first.o", "out/second.o", "-o", "program"});
     EXPECT_EQ(ok({"./program"}).out, config_from(config).workloads[0].name);
     EXPECT_THAT(ok({"readelf", "-lW", "program"}).out, ContainsRegex("GNU_STACK[^\n]* RW  "));
 }
 
 TEST_F(CommandTest, BuildsAFormatOneFileThatStillComputesRightly) {
-    ok({command, "build", POOLTUNE_FIXTURES "/format1/tuned.yaml", "-o", "out"});
+    ok({command, "build", concat(POOLTUNE_FIXTURES, "/format1/tuned.yaml"), "-o", "out"});
     write("stem.yaml", "workloads: {name: s, op: max, shape: [3, 4, 16, 16], kernel: 2, stride: 2, passes: backward}");
     EXPECT_THAT(ok({command, "bench", "stem.yaml", "--kernels", "out/kernels.so"}).out,
                 ContainsRegex("backward +tuned"));

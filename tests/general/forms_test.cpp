@@ -16,7 +16,8 @@ struct Case {
     const char *forward, *backward;  // Part of each kernel's description.
 };
 
-Request sliding(Op op, Layout layout, List shape, List kernel, List stride, List padding = {}, List dilation = {}) {
+Request sliding(Op op, Layout layout, const List &shape, const List &kernel, const List &stride,
+                const List &padding = {}, const List &dilation = {}) {
     return {.op = op,
             .layout = layout,
             .shape = shape,
@@ -28,7 +29,7 @@ Request sliding(Op op, Layout layout, List shape, List kernel, List stride, List
             .divisor = op == Avg ? Divisor::Valid : Divisor::Unstated};
 }
 
-Request global(Op op, Layout layout, List shape) {
+Request global(Op op, Layout layout, const List &shape) {
     return {.op = op, .layout = layout, .shape = shape, .global = true};
 }
 

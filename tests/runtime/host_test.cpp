@@ -130,9 +130,9 @@ TEST_F(Host, AShortWorkspaceIsRefused) {
 
 TEST_F(Host, ManyThreadsShareOnePlan) {
     std::atomic<int> right = 0;
-    std::vector<std::jthread> callers;
-    for (int i = 0; i < 6; i++) {
-        callers.emplace_back([&] {
+    std::vector<std::jthread> callers(6);
+    for (std::jthread &caller : callers) {
+        caller = std::jthread([&] {
             for (int run = 0; run < 20; run++) right += forward(pool, x) == expected ? 1 : 0;
         });
     }

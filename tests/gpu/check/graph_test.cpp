@@ -34,9 +34,9 @@ TEST(Graph, CapturesAFirstCallAndReplaysItWithTheSameBits) {
         const CudaGraph graph(static_cast<cuda::Stream>(gpu.stream()), [&] { gpu.run(plan, pass, device); });
 
         // The verifier runs each sample twice, and demands the same bits.
-        std::vector<Sample> samples;
-        for (int seed = 0; seed < (small ? 2 : 50); seed++)
-            samples.push_back(make_sample(layer, pass, Pattern::Relu, seed));
+        std::vector<Sample> samples(small ? 2 : 50);
+        for (size_t seed = 0; seed < samples.size(); seed++)
+            samples[seed] = make_sample(layer, pass, Pattern::Relu, seed);
         const auto replay = [&](const Request &, const Operands &host, bool /*repeat*/) {
             gpu.upload(device.source, 0, host.source);
             gpu.upload(device.result, 0, host.result);
