@@ -18,20 +18,18 @@ public:
     NanWatch &operator=(const NanWatch &) = delete;
     ~NanWatch() { set_flag(before_); }
 
-    bool saw_nan() const { return (_mm_getcsr() & _MM_EXCEPT_INVALID) != 0; }
-
     // Emulators such as Valgrind keep no flags.
     static bool works() {
         static const bool verdict = [] {
             const NanWatch watch;
             __m128 value = _mm_set1_ps(std::numeric_limits<float>::quiet_NaN());
             asm volatile("maxps %1, %0" : "+x"(value) : "x"(_mm_setzero_ps()));
-            return watch.saw_nan();
+            return is_raised();
         }();
         return verdict;
     }
 
-    // For code that its caller watches. Outside a watch, anything may have raised the flag.
+    // Whether a NaN has been compared since the watch began. Outside a watch, anything may have raised the flag.
     static bool is_raised() { return (_mm_getcsr() & _MM_EXCEPT_INVALID) != 0; }
 
 private:
@@ -51,10 +49,10 @@ void run_watching_for_nan(Range units, Run run) {
     const int64_t split = units.begin + units.size() / 8;
     if (split > units.begin) {
         run(Range{units.begin, split}, false);
-        if (watch.saw_nan()) return run(units, true);
+        if (NanWatch::is_raised()) return run(units, true);
     }
     run(Range{split, units.end}, false);
-    if (watch.saw_nan()) run(Range{split, units.end}, true);
+    if (NanWatch::is_raised()) run(Range{split, units.end}, true);
 }
 
 }  // namespace pooltune::internal

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "generators/general/list.h"
+#include "generators/weave.h"
 #include "problem/text.h"
 
 namespace pooltune::internal::general {
@@ -50,8 +51,7 @@ struct SweepVariant {
     bool is_woven() const { return lanes == 8 && shift() % 2 == 0; }
     int period_in(int lane) const {
         if (across_channels) return 0;
-        const int together = 4 / stride;
-        return is_woven() ? (lane % 4 / together * 2 + lane / 4) * together + lane % together : lane;
+        return is_woven() ? woven_value(lane, stride) : lane;
     }
 };
 

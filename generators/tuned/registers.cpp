@@ -2,6 +2,7 @@
 
 #include "generators/tuned/kernel_io.h"
 #include "generators/tuned/promote.h"
+#include "generators/weave.h"
 #include "generators/x86.h"
 
 namespace pooltune::internal {
@@ -21,10 +22,7 @@ Expr VectorRun::first_of(const Expr &vector) const {
 }
 
 Expr VectorRun::value_in(const Expr &lane) const {
-    if (weave == 1) return lane;
-    const Expr hidden = opaque(lane);
-    const int together = 4 / weave;
-    return (hidden % 4 / together * 2 + hidden / 4) * together + hidden % together;
+    return weave == 1 ? lane : woven_value(opaque(lane), weave);
 }
 
 Expr VectorRun::lane_of(const Expr &value) const {

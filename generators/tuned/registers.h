@@ -12,8 +12,7 @@ namespace pooltune::internal {
 struct VectorRun {
     int64_t length;
     int lanes;
-    // Eight lanes taken at this stride from consecutive vectors come cheapest in an order of their own, in which no
-    // value changes its 128-bit half. The run's vectors then keep that order. 1, 2 or 4.
+    // If 2 or 4, the run's vectors keep the order of woven_value() at that stride.
     int weave = 1;
 
     int vectors() const { return static_cast<int>((length + lanes - 1) / lanes); }
