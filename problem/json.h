@@ -29,6 +29,6 @@ namespace pooltune::internal {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Request, op, dtype, layout, shape, global, kernel, stride, dilation,
                                                 padding, pad_begin, pad_end, ceil_mode, divisor, divisor_number,
-                                                examples)
+                                                output_size, ties, p, zero_point, indices, index_type, examples)
 
 }  // namespace pooltune::internal

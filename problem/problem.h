@@ -24,8 +24,12 @@ inline int64_t product(const Windows &windows, int64_t Window::*field) {
     return windows[0].*field * windows[1].*field * windows[2].*field;
 }
 
-constexpr int element_bytes(DataType) {
-    return 4;
+constexpr int element_bytes(DataType dtype) {
+    return dtype == DataType::F32 ? 4 : dtype == DataType::F64 ? 8 : is_integer(dtype) ? 1 : 2;
+}
+
+constexpr int index_bytes(IndexType type) {
+    return type == IndexType::I64 ? 8 : 4;
 }
 
 // The width of a saved position, which is the winning tap's row-major number within its window.
@@ -40,8 +44,13 @@ struct Problem {
     int64_t batch = 1, channels = 1;
     int rank = 1;
     Windows windows{};
-    Divisor divisor = Divisor::Unstated;  // Stays Unstated only for max.
+    Divisor divisor = Divisor::Unstated;  // Unstated for all but avg.
     double divisor_number = 0;
+    Ties ties = Ties::First;
+    double p = 2;
+    int64_t zero_point = 0;
+    Indices indices = Indices::Plane;  // Unpool's windows have only a `length`, which is x's, and `outputs`.
+    IndexType index_type = IndexType::I64;
 
     std::vector<int64_t> input_shape() const;
     std::vector<int64_t> output_shape() const;

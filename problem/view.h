@@ -22,17 +22,22 @@ struct View {
     Windows windows{};
     Divisor divisor = Divisor::Unstated;  // For avg: Number if all windows divide alike, else Valid or Padded.
     double divisor_number = 0;
+    Ties ties = Ties::First;  // Only backward_from_xy depends on it.
+    double p = 2;
+    int64_t zero_point = 0;
+    Indices indices = Indices::Plane;
+    IndexType index_type = IndexType::I64;
 
     int64_t item_inputs() const { return inner * product(windows, &Window::length); }
     int64_t item_outputs() const { return inner * product(windows, &Window::outputs); }
-    int64_t item_sources(Pass pass) const { return pass == Pass::Backward ? item_outputs() : item_inputs(); }
-    int64_t item_results(Pass pass) const { return pass == Pass::Backward ? item_inputs() : item_outputs(); }
+    int64_t item_sources(Pass pass) const { return is_backward(pass) ? item_outputs() : item_inputs(); }
+    int64_t item_results(Pass pass) const { return is_backward(pass) ? item_inputs() : item_outputs(); }
     int64_t taps() const { return product(windows, &Window::kernel); }
     bool is_empty() const { return outer == 0 || inner == 0; }
     bool varies() const { return !std::ranges::all_of(windows, &Window::is_fixed); }
     // What tiles are measured in: outputs, or in backward, strides of cells.
     int64_t steps(int axis, Pass pass) const {
-        return pass == Pass::Backward ? ceil_div(windows[axis].length, windows[axis].stride) : windows[axis].outputs;
+        return is_backward(pass) ? ceil_div(windows[axis].length, windows[axis].stride) : windows[axis].outputs;
     }
     // If so, windows[0] is the only axis.
     bool is_global() const { return windows[0].is_whole() && windows[1] == Window{} && windows[2] == Window{}; }

@@ -27,13 +27,21 @@ struct Window {
     int64_t pad_begin = 0, pad_end = 0;
     Varies varies = Varies::No;                   // If it does, the numbers above are those of one size.
     int64_t least_length = 0, least_outputs = 0;  // Over a varying axis's examples.
+    // Adaptive windows that no one kernel and stride describe. Then `kernel` is the longest, taps are numbered from
+    // each window's own start, `stride` and `dilation` are 1, and there are no pads.
+    bool adaptive = false;
 
     bool is_fixed() const { return varies == Varies::No; }
     int64_t reach() const { return (kernel - 1) * dilation + 1; }
-    int64_t cell(int64_t output, int64_t tap) const { return output * stride - pad_begin + tap * dilation; }
+    int64_t taps(int64_t output) const {
+        return adaptive ? ceil_div((output + 1) * length, outputs) - cell(output, 0) : kernel;
+    }
+    int64_t cell(int64_t output, int64_t tap) const {
+        return (adaptive ? output * length / outputs : output * stride - pad_begin) + tap * dilation;
+    }
     // How far the last window reaches past the input, into padding and then overhang.
-    int64_t overflow() const { return std::max<int64_t>(cell(outputs - 1, kernel - 1) + 1 - length, 0); }
-    bool is_clipped() const { return pad_begin > 0 || overflow() > 0 || !is_fixed(); }
+    int64_t overflow() const { return std::max<int64_t>(cell(outputs - 1, taps(outputs - 1) - 1) + 1 - length, 0); }
+    bool is_clipped() const { return pad_begin > 0 || overflow() > 0 || !is_fixed() || adaptive; }
     bool is_identity() const { return is_fixed() && kernel == 1 && outputs == length && (stride == 1 || length == 1); }
     bool is_whole() const { return outputs == 1 && kernel == length && !is_clipped(); }
 
@@ -41,7 +49,7 @@ struct Window {
     Range taps_on(int64_t output, Range cells) const {
         const int64_t first = cell(output, 0);
         return {std::max<int64_t>(ceil_div(cells.begin - first, dilation), 0),
-                std::min(ceil_div(cells.end - first, dilation), kernel)};
+                std::min(ceil_div(cells.end - first, dilation), taps(output))};
     }
     Range valid_taps(int64_t output) const { return taps_on(output, {0, length}); }
 

@@ -20,6 +20,7 @@ struct Tensors {
     const std::byte *source = nullptr;
     std::byte *result = nullptr;
     std::byte *saved = nullptr;
+    const std::byte *x = nullptr, *y = nullptr;  // Only where reads_xy().
 };
 
 class Kernel {

@@ -1,7 +1,7 @@
 /* pooltune's C API.
  *
  * A *context* owns threads and tuned kernels. A *plan* is one validated pooling layer with its kernels chosen.
- * A *pass* is forward, forward_training or backward.
+ * A *pass* is forward, forward_training, backward or backward_from_xy.
  *
  * Every function is thread-safe, except that nothing may use an object while it is destroyed. No function prints,
  * aborts or throws. Start each struct from its _INIT macro: the `size` member lets later releases add fields. */
@@ -62,8 +62,15 @@ POOLTUNE_API pooltune_status pooltune_context_load(pooltune_context *context, co
 
 /* ---- Plans ---- */
 
-enum { POOLTUNE_OP_MAX = 0, POOLTUNE_OP_AVG = 1 };
-enum { POOLTUNE_DTYPE_F32 = 0 };
+enum { POOLTUNE_OP_MAX = 0, POOLTUNE_OP_AVG = 1, POOLTUNE_OP_LP = 2, POOLTUNE_OP_UNPOOL = 3 };
+enum {
+    POOLTUNE_DTYPE_F32 = 0,
+    POOLTUNE_DTYPE_F16 = 1,
+    POOLTUNE_DTYPE_BF16 = 2,
+    POOLTUNE_DTYPE_F64 = 3,
+    POOLTUNE_DTYPE_I8 = 4, /* The integers have the forward passes of max and avg. */
+    POOLTUNE_DTYPE_U8 = 5
+};
 enum { POOLTUNE_CHANNELS_FIRST = 0, POOLTUNE_CHANNELS_LAST = 1 };
 /* A GPU plan belongs to no one GPU: each call runs where its `stream` does. */
 enum { POOLTUNE_DEVICE_CPU = 0, POOLTUNE_DEVICE_CUDA = 1, POOLTUNE_DEVICE_OPENCL = 2 };
