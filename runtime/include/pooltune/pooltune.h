@@ -27,8 +27,9 @@ typedef enum pooltune_status {
     POOLTUNE_BAD_KERNELS = 4,      /* The kernels cannot be loaded, or were built for another ABI. */
     POOLTUNE_OUT_OF_MEMORY = 5,
     POOLTUNE_INTERNAL_ERROR = 6,
-    POOLTUNE_NO_DEVICE = 7,   /* The plan's device has no driver on this machine, or the driver finds no device. */
-    POOLTUNE_DEVICE_ERROR = 8 /* The driver refused a call. The message has its name for the error. */
+    POOLTUNE_NO_DEVICE = 7,    /* The plan's device has no driver on this machine, or the driver finds no device. */
+    POOLTUNE_DEVICE_ERROR = 8, /* The driver refused a call. The message has its name for the error. */
+    POOLTUNE_BAD_INDEX = 9 /* A CPU call met an index outside its plane or window. Its result is then unspecified. */
 } pooltune_status;
 
 /* Why this thread's latest failing call failed. The text lasts until its next failing call. */
@@ -74,7 +75,7 @@ enum {
 enum { POOLTUNE_CHANNELS_FIRST = 0, POOLTUNE_CHANNELS_LAST = 1 };
 /* A GPU plan belongs to no one GPU: each call runs where its `stream` does. */
 enum { POOLTUNE_DEVICE_CPU = 0, POOLTUNE_DEVICE_CUDA = 1, POOLTUNE_DEVICE_OPENCL = 2 };
-enum { POOLTUNE_WINDOW_SLIDING = 0, POOLTUNE_WINDOW_GLOBAL = 1 };
+enum { POOLTUNE_WINDOW_SLIDING = 0, POOLTUNE_WINDOW_GLOBAL = 1, POOLTUNE_WINDOW_ADAPTIVE = 2 };
 enum { POOLTUNE_PADDING_EXPLICIT = 0, POOLTUNE_PADDING_SAME = 1, POOLTUNE_PADDING_SAME_LOWER = 2 };
 enum {
     POOLTUNE_DIVISOR_UNSTATED = 0, /* Refused if any window reaches outside the input. */
@@ -83,15 +84,29 @@ enum {
     POOLTUNE_DIVISOR_FULL = 3,     /* Count the whole kernel. */
     POOLTUNE_DIVISOR_NUMBER = 4    /* Divide by divisor_number. */
 };
-enum { POOLTUNE_PASS_FORWARD = 1, POOLTUNE_PASS_FORWARD_TRAINING = 2, POOLTUNE_PASS_BACKWARD = 4 };
+/* Which of a window's equal maxima get its gradient. All but the first rule need backward_from_xy. */
+enum { POOLTUNE_TIES_FIRST = 0, POOLTUNE_TIES_ALL = 1, POOLTUNE_TIES_SPLIT = 2 };
+/* What an index counts. The layout plays no part: a plane is one channel of one image. */
+enum {
+    POOLTUNE_INDICES_PLANE = 0,              /* The cells of its plane, in row-major order: PyTorch and Paddle. */
+    POOLTUNE_INDICES_TENSOR = 1,             /* That, plus the cells of the n * C + c planes before: ONNX. */
+    POOLTUNE_INDICES_TENSOR_COLUMN_MAJOR = 2 /* The same with column-major planes: ONNX's storage_order 1. */
+};
+enum { POOLTUNE_INDEX_I64 = 0, POOLTUNE_INDEX_I32 = 1 };
+enum {
+    POOLTUNE_PASS_FORWARD = 1,
+    POOLTUNE_PASS_FORWARD_TRAINING = 2,
+    POOLTUNE_PASS_BACKWARD = 4,
+    POOLTUNE_PASS_BACKWARD_FROM_XY = 8
+};
 
 /* Per-axis arrays hold `rank` values, outermost axis first. */
 typedef struct pooltune_problem {
     size_t size;
     int32_t op, dtype, layout, device;
     int32_t rank;     /* Spatial axes: 1 to 3. */
-    int32_t window;   /* A global window leaves kernel, stride, dilation and padding as initialised. */
-    int64_t shape[5]; /* N, C, spatial..., whatever the layout. */
+    int32_t window;   /* A global or adaptive one leaves kernel, stride, dilation and padding as initialised. */
+    int64_t shape[5]; /* Of x: N, C, spatial..., whatever the layout. */
     int64_t kernel[3], stride[3], dilation[3];
     int64_t pad_begin[3], pad_end[3];
     int32_t padding;
@@ -101,15 +116,21 @@ typedef struct pooltune_problem {
     /* If set, a pass with no tuned kernel is an error instead of running a general one. Making the plan fails if a
      * pass in `passes` has none, or if no pass has one; any other pass fails when it is run. */
     int32_t require_tuned;
-    int64_t passes;             /* The POOLTUNE_PASS_ flags of the passes you will run. 0 allows all. */
+    int64_t passes;             /* The POOLTUNE_PASS_ flags of the passes you will run. 0 allows all that it has. */
     int64_t expected_output[5]; /* Unless all 0, making the plan fails if the output's shape differs. */
+    /* The spatial lengths of y, for an adaptive window or for unpool. If unpool leaves it all 0, the lengths are
+     * (length - 1) * stride + kernel - pad_begin - pad_end. */
+    int64_t output_size[3];
+    double p;                    /* Lp's exponent, at least 1. */
+    int32_t ties;                /* For max. */
+    int32_t zero_point;          /* For the integers: the value that stands for 0, in x and y alike. */
+    int32_t indices, index_type; /* What unpool reads, and what max's saved positions convert to and from. */
 } pooltune_problem;
 
-#define POOLTUNE_PROBLEM_INIT                                                                                 \
-    {                                                                                                         \
-        sizeof(pooltune_problem), 0, 0, 0, 0, 0, 0, {0}, {0}, {0}, {1, 1, 1}, {0}, {0}, 0, 0, 0.0, 0, 0, 0, { \
-            0                                                                                                 \
-        }                                                                                                     \
+#define POOLTUNE_PROBLEM_INIT                                                                                         \
+    {                                                                                                                 \
+        sizeof(pooltune_problem), 0, 0, 0, 0, 0, 0, {0}, {0}, {0}, {1, 1, 1}, {0}, {0}, 0, 0, 0.0, 0, 0, 0, {0}, {0}, \
+            2.0, 0, 0, 0, 0                                                                                           \
     }
 
 typedef struct pooltune_plan pooltune_plan;
@@ -120,7 +141,8 @@ POOLTUNE_API void pooltune_plan_destroy(pooltune_plan *plan);
 
 /* Writes N, C, spatial... and returns how many values that is. Like the next three, it returns 0 for a null plan. */
 POOLTUNE_API int32_t pooltune_plan_output_shape(const pooltune_plan *plan, int64_t shape[5]);
-/* The size of `saved`: 1, 2 or 4 bytes for each output of max, which is also its alignment, and 0 for avg. */
+/* The size of `saved`: 1, 2 or 4 bytes for each output of max, which is also its alignment, one index for each element
+ * of unpool's x, and 0 for the others. */
 POOLTUNE_API size_t pooltune_plan_saved_bytes(const pooltune_plan *plan);
 /* Enough workspace, at any alignment, for any of the plan's passes. */
 POOLTUNE_API size_t pooltune_plan_workspace_bytes(const pooltune_plan *plan);
@@ -141,9 +163,11 @@ typedef void pooltune_parallel_for(void *pool, int32_t count, void (*task)(void 
 typedef struct pooltune_call {
     size_t size;
     const void *x; /* forward and forward_training read x and write y. */
-    void *y;
-    void *saved;    /* For max, forward_training writes it and backward reads it. */
-    const void *dy; /* backward reads dy and overwrites all of dx. */
+    void *y;       /* Max's backward_from_xy and both of lp's backward passes read x and y, and change neither. */
+    /* For max, forward_training writes it and backward reads it. For unpool it is the indices, which have x's shape and
+     * layout, and which every pass only reads. */
+    void *saved;
+    const void *dy; /* backward and backward_from_xy read dy and overwrite all of dx. */
     void *dx;
     void *workspace; /* Optional. Without it, the call borrows scratch memory from the context. */
     size_t workspace_bytes;
@@ -163,6 +187,16 @@ typedef struct pooltune_call {
 POOLTUNE_API pooltune_status pooltune_forward(const pooltune_plan *plan, const pooltune_call *call);
 POOLTUNE_API pooltune_status pooltune_forward_training(const pooltune_plan *plan, const pooltune_call *call);
 POOLTUNE_API pooltune_status pooltune_backward(const pooltune_plan *plan, const pooltune_call *call);
+/* Max's gradient without `saved`. For the other operators it is backward. */
+POOLTUNE_API pooltune_status pooltune_backward_from_xy(const pooltune_plan *plan, const pooltune_call *call);
+
+/* These convert between a max plan's call->saved and indices into x, as the problem's `indices` and `index_type`
+ * describe them. There is one for each element of y, in y's layout and on the plan's device. They need no workspace,
+ * and any max plan has them, whatever its `passes`. A GPU skips an index that a CPU reports as POOLTUNE_BAD_INDEX. */
+POOLTUNE_API pooltune_status pooltune_saved_to_indices(const pooltune_plan *plan, const pooltune_call *call,
+                                                       void *indices);
+POOLTUNE_API pooltune_status pooltune_indices_to_saved(const pooltune_plan *plan, const pooltune_call *call,
+                                                       const void *indices);
 
 #ifdef __cplusplus
 }

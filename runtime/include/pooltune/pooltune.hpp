@@ -20,11 +20,22 @@ private:
     pooltune_status status_;
 };
 
-enum class Op { Max = POOLTUNE_OP_MAX, Avg = POOLTUNE_OP_AVG };
-enum class DataType { F32 = POOLTUNE_DTYPE_F32 };
+enum class Op { Max = POOLTUNE_OP_MAX, Avg = POOLTUNE_OP_AVG, Lp = POOLTUNE_OP_LP, Unpool = POOLTUNE_OP_UNPOOL };
+enum class DataType {
+    F32 = POOLTUNE_DTYPE_F32,
+    F16 = POOLTUNE_DTYPE_F16,
+    BF16 = POOLTUNE_DTYPE_BF16,
+    F64 = POOLTUNE_DTYPE_F64,
+    I8 = POOLTUNE_DTYPE_I8,
+    U8 = POOLTUNE_DTYPE_U8
+};
 enum class Layout { ChannelsFirst = POOLTUNE_CHANNELS_FIRST, ChannelsLast = POOLTUNE_CHANNELS_LAST };
 enum class Device { Cpu = POOLTUNE_DEVICE_CPU, Cuda = POOLTUNE_DEVICE_CUDA, OpenCl = POOLTUNE_DEVICE_OPENCL };
-enum class Window { Sliding = POOLTUNE_WINDOW_SLIDING, Global = POOLTUNE_WINDOW_GLOBAL };
+enum class Window {
+    Sliding = POOLTUNE_WINDOW_SLIDING,
+    Global = POOLTUNE_WINDOW_GLOBAL,
+    Adaptive = POOLTUNE_WINDOW_ADAPTIVE
+};
 enum class PaddingMode {
     Explicit = POOLTUNE_PADDING_EXPLICIT,
     Same = POOLTUNE_PADDING_SAME,
@@ -37,10 +48,18 @@ enum class Divisor {
     Full = POOLTUNE_DIVISOR_FULL,
     Number = POOLTUNE_DIVISOR_NUMBER
 };
+enum class Ties { First = POOLTUNE_TIES_FIRST, All = POOLTUNE_TIES_ALL, Split = POOLTUNE_TIES_SPLIT };
+enum class Indices {
+    Plane = POOLTUNE_INDICES_PLANE,
+    Tensor = POOLTUNE_INDICES_TENSOR,
+    TensorColumnMajor = POOLTUNE_INDICES_TENSOR_COLUMN_MAJOR
+};
+enum class IndexType { I64 = POOLTUNE_INDEX_I64, I32 = POOLTUNE_INDEX_I32 };
 enum class Pass {
     Forward = POOLTUNE_PASS_FORWARD,
     ForwardTraining = POOLTUNE_PASS_FORWARD_TRAINING,
-    Backward = POOLTUNE_PASS_BACKWARD
+    Backward = POOLTUNE_PASS_BACKWARD,
+    BackwardFromXY = POOLTUNE_PASS_BACKWARD_FROM_XY
 };
 
 // Per-axis lists take one value for each spatial axis, or one for all.
@@ -60,9 +79,15 @@ struct Problem {
     Layout layout = Layout::ChannelsFirst;
     DataType dtype = DataType::F32;
     Device device = Device::Cpu;
-    std::vector<Pass> passes{};  // Empty allows all.
+    std::vector<Pass> passes{};  // Empty allows all that it has.
     bool require_tuned = false;
     std::vector<int64_t> expected_output{};
+    std::vector<int64_t> output_size{};  // For max and avg, it implies Window::Adaptive.
+    double p = 2;
+    Ties ties = Ties::First;
+    int32_t zero_point = 0;
+    Indices indices = Indices::Plane;
+    IndexType index_type = IndexType::I64;
 };
 
 struct Call {
@@ -104,7 +129,8 @@ inline pooltune_problem to_c(const Problem &problem) {
     c.layout = static_cast<int32_t>(problem.layout);
     c.device = static_cast<int32_t>(problem.device);
     c.rank = static_cast<int32_t>(axes - 2);
-    c.window = static_cast<int32_t>(problem.window);
+    const bool adaptive = !problem.output_size.empty() && problem.op != Op::Unpool && problem.window == Window::Sliding;
+    c.window = static_cast<int32_t>(adaptive ? Window::Adaptive : problem.window);
     copy_list("shape", problem.shape, c.shape, axes);
     copy_list("kernel", problem.kernel, c.kernel, axes - 2);
     copy_list("stride", problem.stride, c.stride, axes - 2);
@@ -112,11 +138,17 @@ inline pooltune_problem to_c(const Problem &problem) {
     copy_list("padding", problem.padding, c.pad_begin, axes - 2);
     copy_list("padding_end", problem.padding_end.empty() ? problem.padding : problem.padding_end, c.pad_end, axes - 2);
     copy_list("expected_output", problem.expected_output, c.expected_output, axes);
+    copy_list("output_size", problem.output_size, c.output_size, axes - 2);
     c.padding = static_cast<int32_t>(problem.padding_mode);
     c.ceil_mode = problem.ceil_mode ? 1 : 0;
     c.divisor = static_cast<int32_t>(problem.divisor);
     c.divisor_number = problem.divisor_number;
     c.require_tuned = problem.require_tuned ? 1 : 0;
+    c.p = problem.p;
+    c.ties = static_cast<int32_t>(problem.ties);
+    c.zero_point = problem.zero_point;
+    c.indices = static_cast<int32_t>(problem.indices);
+    c.index_type = static_cast<int32_t>(problem.index_type);
     for (const Pass pass : problem.passes) c.passes |= static_cast<int32_t>(pass);
     return c;
 }
@@ -129,6 +161,11 @@ public:
     void forward(const Call &call) const { run(pooltune_forward, call); }
     void forward_training(const Call &call) const { run(pooltune_forward_training, call); }
     void backward(const Call &call) const { run(pooltune_backward, call); }
+    void backward_from_xy(const Call &call) const { run(pooltune_backward_from_xy, call); }
+    void saved_to_indices(const Call &call, void *indices) const { run(pooltune_saved_to_indices, call, indices); }
+    void indices_to_saved(const Call &call, const void *indices) const {
+        run(pooltune_indices_to_saved, call, indices);
+    }
 
     std::vector<int64_t> output_shape() const {
         std::vector<int64_t> shape(5);
@@ -150,7 +187,8 @@ private:
     friend class Context;
     explicit Plan(pooltune_plan *plan) : plan_(plan, pooltune_plan_destroy) {}
 
-    void run(pooltune_status (*pass)(const pooltune_plan *, const pooltune_call *), const Call &call) const {
+    template <class Function, class... More>
+    void run(Function function, const Call &call, More... more) const {
         const pooltune_call c{sizeof(pooltune_call),
                               call.x,
                               call.y,
@@ -162,7 +200,7 @@ private:
                               call.parallel_for,
                               call.pool,
                               call.stream};
-        detail::check(pass(get(), &c));
+        detail::check(function(get(), &c, more...));
     }
 
     std::shared_ptr<pooltune_plan> plan_;
