@@ -30,7 +30,7 @@ Conditions::Conditions(const Config &config, const CommandOptions &options)
 
 TargetDevice Conditions::find_device(Target target) const {
     if (!is_gpu(target)) {
-        return {cpu_model(), target <= host_target() ? "" : concat("this CPU cannot run ", name(target))};
+        return {cpu_model(), runs(host_target(), target) ? "" : concat("this CPU cannot run ", name(target))};
     }
     const auto lacking = [&](const std::exception &cause) {
         return TargetDevice{"", concat("this machine cannot run ", name(target), " (", cause.what(), ")")};

@@ -14,7 +14,7 @@ std::vector<Target> read_targets(const Yaml &node) {
     for (const std::string_view target : names(Target{})) choices.push_back(target);
     std::set<Target> targets;
     for (const Yaml &item : node.items()) {
-        const size_t index = item.one_of(choices, {"arm64"});
+        const size_t index = item.one_of(choices);
         targets.insert(index == 0 ? host_target() : static_cast<Target>(index - 1));
     }
     return {targets.begin(), targets.end()};

@@ -56,7 +56,7 @@ std::vector<ChosenKernel> read_tuned(const Yaml &root, IllegalSchedule illegal) 
         for (const Yaml &kernel : stored.items()) {
             kernel.check_keys({"pass", "target", "schedule"});
             const KernelTask task(workload, kernel_pass(workload.request.op, kernel.at("pass").choice<Pass>()),
-                                  kernel.at("target").choice<Target>({"arm64"}));
+                                  kernel.at("target").choice<Target>());
             if (!seen.insert(task.label() + task.identity()).second) kernel.fail(task.label() + " is listed twice");
             if (const auto schedule = read_schedule(kernel.at("schedule"), task, illegal)) {
                 kernels.push_back({task, *schedule});

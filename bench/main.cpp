@@ -26,7 +26,8 @@ struct BenchOptions {
 };
 
 void add_options(CLI::App &app, BenchOptions &options) {
-    const auto targets = names(Target{});
+    std::vector<std::string> targets(all_targets.size());
+    std::ranges::transform(all_targets, targets.begin(), name<Target>);
     std::vector<std::string> peers{"onednn"};
     peers.insert(peers.end(), python_peer_names.begin(), python_peer_names.end());
     app.add_option("config", options.config, "The layers to time")->required();
@@ -40,7 +41,7 @@ void add_options(CLI::App &app, BenchOptions &options) {
         ->check(CLI::IsMember(peers));
     app.add_option("--threads", options.threads, "Overrides the config's threads");
     app.add_option("--max-target", options.max_target, "Holds pooltune, oneDNN and PyTorch to this instruction set")
-        ->check(CLI::IsMember(std::vector<std::string>(targets.begin(), targets.end())));
+        ->check(CLI::IsMember(targets));
     app.add_option("--seconds", options.seconds, "For each case; a case always gets five rounds")
         ->check(CLI::Range(0.0, 3600.0))
         ->capture_default_str();

@@ -63,7 +63,7 @@ private:
 
 std::unique_ptr<Rig> make_rig(const Request &request, Pass pass, Target target, int threads, Cache cache) {
     if (is_gpu(target)) return std::make_unique<GpuRig>(request, pass, target, cache);
-    if (target <= host_target()) return std::make_unique<CpuRig>(request, pass, threads, cache);
+    if (runs(host_target(), target)) return std::make_unique<CpuRig>(request, pass, threads, cache);
     throw std::runtime_error(
         concat("this CPU cannot run ", name(target), "; its newest target is ", name(host_target())));
 }

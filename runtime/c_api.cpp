@@ -59,7 +59,7 @@ int read_threads(int64_t threads) {
 internal::Target read_target(const char *max_target) {
     if (max_target == nullptr) return internal::host_target();
     const auto limit = internal::from_name<internal::Target>(max_target);
-    if (!limit || is_gpu(*limit)) {
+    if (!limit || !runs(internal::all_targets.back(), *limit)) {
         std::vector<std::string_view> known(internal::all_targets.size());
         std::ranges::transform(internal::all_targets, known.begin(), internal::name<internal::Target>);
         throw Failure(POOLTUNE_INVALID_ARGUMENT, "max_target is '", max_target, "', but it must be one of ",

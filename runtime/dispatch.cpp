@@ -1,29 +1,12 @@
 #include "runtime/dispatch.h"
 
-#include <xmmintrin.h>
-
 #include <array>
 #include <atomic>
 
+#include "runtime/cpu.h"
+
 namespace pooltune::internal {
 namespace {
-
-// Kernels promise to keep denormals and to give the same bits on any thread, whatever mode the host left it in.
-class DefaultFloatMode {
-public:
-    DefaultFloatMode() {
-        if (differs()) _mm_setcsr(_MM_MASK_MASK);
-    }
-    DefaultFloatMode(const DefaultFloatMode &) = delete;
-    DefaultFloatMode &operator=(const DefaultFloatMode &) = delete;
-    ~DefaultFloatMode() {
-        if (differs()) _mm_setcsr(before_);
-    }
-
-private:
-    bool differs() const { return (before_ & ~_MM_EXCEPT_MASK) != _MM_MASK_MASK; }
-    unsigned before_ = _mm_getcsr();
-};
 
 size_t scratch_pitch(size_t scratch_bytes) {
     return round_up(static_cast<int64_t>(scratch_bytes), scratch_alignment);

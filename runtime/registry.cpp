@@ -27,10 +27,6 @@ void refuse_if_truncated(const std::filesystem::path &path) {
     }
 }
 
-bool runs(Target limit, Target built) {
-    return is_gpu(limit) ? built == limit : !is_gpu(built) && built <= limit;
-}
-
 bool is_too_large(const pooltune_kernel &kernel, const View &view) {
     return kernel.function != nullptr && std::max(view.item_inputs(), view.item_outputs()) > max_index / kernel.group;
 }

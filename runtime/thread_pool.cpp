@@ -1,6 +1,5 @@
 #include "runtime/thread_pool.h"
 
-#include <immintrin.h>
 #include <pthread.h>
 #include <sched.h>
 
@@ -17,6 +16,7 @@
 #include <vector>
 
 #include "problem/arithmetic.h"
+#include "runtime/cpu.h"
 
 namespace pooltune::internal {
 namespace {
@@ -31,7 +31,7 @@ bool spin_until(Ready ready) {
     do {
         for (int i = 0; i < 32; i++) {
             if (ready()) return true;
-            _mm_pause();
+            pause_spinning();
         }
     } while (std::chrono::steady_clock::now() < deadline);
     return false;

@@ -208,7 +208,7 @@ private:
         if (gathers_ && order.size() == 1) cost += vectors(tiling_.source) * column_cost();
         if (staged) return cost + w_.stage;
 
-        const double spare = live() - (spec_.target == Target::X86_64_V4 ? 28 : 12);
+        const double spare = live() - (vector_registers(spec_.target) - 4);
         cost += std::max(spare, 0.0) / live() * vectors(tiling_.source) * read * words_ * w_.spill;
         double pointers = words_;  // Each clamp at run time makes addresses that are no constant apart.
         for (int axis = tiling_.packed; axis < max_rank; axis++) {

@@ -87,7 +87,7 @@ inline std::vector<SweepVariant> sweep_variants(Target target) {
         int stride, reads, rows;
     };
     std::vector<SweepVariant> list;
-    if (target == Target::X86_64) return list;
+    if (!has_avx2(target)) return list;
     const int vector = native_lanes(target);
     for (const auto [stride, reads, rows] : {Size{1, 3, 3}, {2, 2, 2}, {2, 2, 4}, {2, 3, 3}, {4, 4, 1}}) {
         list.push_back({Sum, stride, reads, rows, vector});

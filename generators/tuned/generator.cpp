@@ -98,7 +98,7 @@ Partial KernelIo::enter(const Halide::Expr &value) const {
 
 Halide::Tuple KernelIo::leave(const Partial &partial) const {
     if (has_position(reducer())) {
-        return {partial.value, narrow_position(partial.position, saved_type(), spec.target >= Target::X86_64_V4)};
+        return {partial.value, narrow_position(partial.position, saved_type(), has_avx512(spec.target))};
     }
     return Halide::Tuple(reducer() == Reducer::KeyMax ? from_key(partial.value) : partial.value);
 }

@@ -58,7 +58,7 @@ private:
 }  // namespace
 
 Stmt avoid_masks(const Stmt &body, const KernelIo &io) {
-    return io.spec.view.varies() && io.spec.target < Target::X86_64_V4 ? MaskAvoider(io).mutate(body) : body;
+    return io.spec.view.varies() && !has_avx512(io.spec.target) ? MaskAvoider(io).mutate(body) : body;
 }
 
 }  // namespace pooltune::internal

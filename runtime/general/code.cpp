@@ -5,16 +5,8 @@
 
 #include "runtime/nan_watch.h"
 
-// Written by pooltune-general. Each has an entry for every shape of every variant, and then for every sweep.
-extern "C" void (*const pooltune_general_x86_64[])();
-extern "C" void (*const pooltune_general_x86_64_v3[])();
-extern "C" void (*const pooltune_general_x86_64_v4[])();
-
 namespace pooltune::internal::general {
 namespace {
-
-constexpr std::array<void (*const *)(), all_targets.size()> entry_points{
-    pooltune_general_x86_64, pooltune_general_x86_64_v3, pooltune_general_x86_64_v4};
 
 pooltune_dimension dimension(int64_t extent, int64_t stride) {
     return {0, static_cast<int32_t>(extent), static_cast<int32_t>(stride), 0};
@@ -88,7 +80,7 @@ Code::Code(Target target, Variant variant) : lists_taps_(lists_taps(variant)) {
     const auto kernels = [&](Variant wanted) {
         const size_t index = index_of(wanted);
         if (index == variants.size()) throw std::logic_error("a general kernel is missing from the list");
-        return Kernels{entry_points[static_cast<int>(target)] + index * Shapes().size(), shapes(wanted, target)};
+        return Kernels{entry_points(target) + index * Shapes().size(), shapes(wanted, target)};
     };
     exact_ = kernels(variant);
     if (has_plain_twin(variant) && NanWatch::works())
@@ -196,7 +188,7 @@ void Code::transpose(const std::byte *source, int64_t source_pitch, std::byte *r
 
 std::optional<SweepCode> SweepCode::find(Target target, const std::function<bool(const SweepVariant &)> &suits) {
     const std::vector<SweepVariant> list = sweep_variants(target);
-    const EntryPoint *functions = entry_points[static_cast<int>(target)] + variants.size() * Shapes().size();
+    const EntryPoint *functions = entry_points(target) + variants.size() * Shapes().size();
     for (size_t i = 0; i < list.size(); i++) {
         if (list[i].plain || !suits(list[i])) continue;
         SweepCode code;

@@ -6,6 +6,7 @@
 
 #include "generators/general/sweep_list.h"
 #include "runtime/general/block.h"
+#include "runtime/general/compiled.h"
 
 namespace pooltune::internal::general {
 
@@ -22,8 +23,6 @@ struct Stencil {
     std::array<Taps, max_rank> axes{};
     float weight = 1;  // Of every tap, in a Sum or a Share.
 };
-
-using EntryPoint = void (*)();
 
 // One variant of the list. Each member suits the routines it is named for. Extents must fit in 32 bits, and so must
 // the stride of any dimension whose extent is above 1.

@@ -3,11 +3,8 @@
 
 #include "generators/general/gpu_list.h"
 #include "problem/text.h"
+#include "runtime/general/compiled.h"
 #include "runtime/gpu/launches.h"
-
-// The build writes these, in the order of gpu_variants.
-extern "C" void (*const pooltune_general_cuda[])();
-extern "C" void (*const pooltune_general_opencl[])();
 
 namespace pooltune::internal {
 namespace {
@@ -115,7 +112,7 @@ private:
         const int64_t source = box[item_axis].begin * view_.item_sources(pass_) + box[channel_axis].begin;
         int64_t result = 0;
         for (int axis = 0; axis <= item_axis; axis++) result += box[axis].begin * step(axis);
-        const auto *table = target_ == Target::Cuda ? pooltune_general_cuda : pooltune_general_opencl;
+        const auto *table = entry_points(target_);
         const auto function = table[std::ranges::find(gpu_variants, variant_) - gpu_variants.begin()];
         add_launch(kernel_, view_, target_, reinterpret_cast<pooltune_gpu_function *>(function),
                    pass_ == Pass::Backward ? offsets_of(pass_, result, source) : offsets_of(pass_, source, result),

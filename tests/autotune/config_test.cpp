@@ -148,8 +148,7 @@ TEST(Config, MistakesGiveTheLineTheValueAndTheRule) {
 
 TEST(Config, SaysWhatIsNotSupported) {
     for (const std::string &text :
-         {"targets: [host, arm64]\n" + plain_config, "targets: arm64\n" + plain_config, edited("max", "lp"),
-          plain_config + "    dtype: [f32, f16]\n", plain_config + "    ties: split\n",
+         {edited("max", "lp"), plain_config + "    dtype: [f32, f16]\n", plain_config + "    ties: split\n",
           plain_config + "    passes: backward_from_xy\n", plain_config + "    output_size: 2\n"}) {
         EXPECT_THAT(config_mistake(text), HasSubstr("not supported in this release")) << text;
     }

@@ -71,7 +71,7 @@ class Directed : public testing::TestWithParam<std::tuple<size_t, Target>> {};
 
 TEST_P(Directed, MatchesTheReference) {
     const auto [index, target] = GetParam();
-    if (target > host_target()) GTEST_SKIP() << "this CPU cannot run " << name(target);
+    if (!runs(host_target(), target)) GTEST_SKIP() << "this CPU cannot run " << name(target);
     const Case chosen = cases()[index];
     const KernelSpec spec{make_view(resolve(chosen.request)), chosen.pass, target};
     const BuiltKernel kernel(chosen.request, spec, from_settings(spec, chosen.settings));
