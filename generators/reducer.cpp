@@ -3,22 +3,22 @@
 
 #include <limits>
 
+#include "generators/element.h"
+
 namespace pooltune::internal {
 namespace {
 
 using Halide::Expr;
 
-// Halide::is_nan would walk its argument as a tree to make it strict, in time exponential in a chain of joins. The
-// target makes everything strict anyway.
-Expr is_unordered(const Expr &value) {
-    using Halide::Internal::Call;
-    return Call::make(Halide::Bool(), "is_nan_f32", {value}, Call::PureExtern);
-}
-
 // Whether `later` takes over from `earlier`: it is greater, or it is the first NaN. LLVM makes two compares of this
 // spelling, but three instructions of one with is_unordered().
 Expr beats(const Expr &later, const Expr &earlier) {
+    if (!later.type().is_float()) return later > earlier;
     return earlier == Expr(earlier) && !(later < earlier || later == earlier);
+}
+
+Expr bits_of(const Expr &value) {
+    return Halide::reinterpret(Halide::Int(value.type().bits()), value);
 }
 
 Partial choose(const Expr &take_second, const Partial &first, const Partial &second) {
@@ -33,12 +33,16 @@ Expr max_keeping_nan(const std::vector<Partial> &taps) {
         largest = max(largest, taps[i].value);
         if (i + 1 < taps.size()) any_nan = any_nan || is_unordered(taps[i].value);
     }
-    return select(any_nan, Halide::reinterpret<float>(Expr(-1)), largest);  // All ones: without masks, this is an OR.
+    const Expr all_ones = Halide::Internal::make_const(Halide::Int(largest.type().bits()), -1);
+    return select(any_nan, Halide::reinterpret(largest.type(), all_ones), largest);  // Without masks, this is an OR.
 }
 
 Expr join_values(Reducer reducer, const Expr &a, const Expr &b) {
     using Halide::Internal::Call;
-    if (reducer == Reducer::GpuMax) return Call::make(a.type(), gpu_max, {a, b}, Call::PureExtern);
+    if (reducer == Reducer::GpuMax && a.type().is_float()) {
+        return a.type().bits() == 32 ? Call::make(a.type(), gpu_max, {a, b}, Call::PureExtern)
+                                     : select(beats(b, a), b, a);
+    }
     return reducer == Reducer::Sum ? a + b : max(a, b);
 }
 
@@ -48,7 +52,7 @@ Partial plain_argmax(const std::vector<Partial> &taps) {
     Partial result(taps[0].value, taps.back().position);
     for (size_t i = 1; i < taps.size(); i++) result.value = max(taps[i].value, result.value);
     for (size_t i = taps.size() - 1; i-- > 0;) {
-        const Expr won = Halide::reinterpret<int32_t>(taps[i].value) == Halide::reinterpret<int32_t>(result.value);
+        const Expr won = bits_of(taps[i].value) == bits_of(result.value);
         result.position = select(won, taps[i].position, result.position);
     }
     return result;
@@ -71,14 +75,14 @@ Expr from_key(const Expr &key) {
     return Halide::reinterpret<float>(flip(Halide::reinterpret<uint32_t>(key) + negative_nans));
 }
 
-Expr identity(Reducer reducer) {
+Expr identity(Reducer reducer, Halide::Type type) {
     if (reducer == Reducer::KeyMax) return std::numeric_limits<int32_t>::min();
-    return reducer == Reducer::Sum ? 0.0f : -std::numeric_limits<float>::infinity();
+    return reducer == Reducer::Sum ? Halide::Internal::make_zero(type) : type.min();  // For floats, -inf.
 }
 
 Partial join(Reducer reducer, const std::vector<Partial> &taps) {
     if (taps.size() == 1) return taps[0];
-    if (reducer == Reducer::Max) return max_keeping_nan(taps);
+    if (reducer == Reducer::Max && taps[0].value.type().is_float()) return max_keeping_nan(taps);
     if (taps.size() > 3) {  // A tree keeps both the latency and Halide's expressions shallow.
         const auto middle = taps.begin() + std::ssize(taps) / 2;
         return join(reducer, {join(reducer, {taps.begin(), middle}), join(reducer, {middle, taps.end()})});
@@ -91,6 +95,10 @@ Partial join(Reducer reducer, const std::vector<Partial> &taps) {
                                             : Partial(join_values(reducer, result.value, next));
     }
     return result;
+}
+
+Expr is_winner(const Expr &x, const Expr &y) {
+    return x == y || is_unordered(x);
 }
 
 Partial join_unordered(Reducer reducer, const Partial &a, const Partial &b) {

@@ -25,10 +25,11 @@ struct Partial {
     }
 };
 
-// KeyMax is Max on to_key() values: one integer instruction per tap, which repays the conversions in wide windows.
-// GpuMax is Max through calls of gpu_max, which is one instruction on CUDA.
-// The plain ones take no care of NaN, but on x86 they raise the invalid-operation flag if they compare one. For that,
-// no tap may be a constant that LLVM can see: it turns a compare with -inf into a quiet one, or into nothing.
+// Each works on any type of value, but for KeyMax, which is Max on to_key() of f32 values: one integer instruction per
+// tap, which repays the conversions in wide windows. GpuMax is Max with no use of Halide's float max. In f32 it calls
+// gpu_max, which is one instruction on CUDA. The plain ones take no care of NaN, but on x86 they raise the
+// invalid-operation flag if they compare one. For that, no tap may be a constant that LLVM can see: it turns a compare
+// with -inf into a quiet one, or into nothing.
 enum class Reducer { Max, Argmax, Sum, KeyMax, GpuMax, PlainMax, PlainArgmax };
 
 constexpr bool has_position(Reducer reducer) {
@@ -43,7 +44,7 @@ constexpr Reducer without_nan(Reducer reducer) {
 constexpr const char *gpu_max = "llvm.maximum.f32";
 
 constexpr Reducer reducer_for(Op op, Pass pass) {
-    if (op == Op::Avg || pass == Pass::Backward) return Reducer::Sum;
+    if (op != Op::Max || is_backward(pass)) return Reducer::Sum;
     return pass == Pass::Forward ? Reducer::Max : Reducer::Argmax;
 }
 
@@ -61,10 +62,13 @@ Halide::Expr to_key(const Halide::Expr &value);
 Halide::Expr from_key(const Halide::Expr &key);
 
 // The value that changes no result.
-Halide::Expr identity(Reducer reducer);
+Halide::Expr identity(Reducer reducer, Halide::Type type = Halide::Float(32));
 
 // Joins one or more partials, given in window order. Max is cheaper per tap in one call than pair by pair.
 Partial join(Reducer reducer, const std::vector<Partial> &taps);
+
+// Whether a window's maximum `y` came from its cell `x`. Any NaN in a window makes its maximum one.
+Halide::Expr is_winner(const Halide::Expr &x, const Halide::Expr &y);
 
 // Joins two partials whose taps interleave, so that a tie must be settled by position.
 Partial join_unordered(Reducer reducer, const Partial &a, const Partial &b);

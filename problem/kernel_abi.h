@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 /* Changes whenever anything in this file, or the spelling of a signature, changes its meaning. */
-#define POOLTUNE_KERNEL_ABI 1
+#define POOLTUNE_KERNEL_ABI 2
 
 /* The one symbol that a kernels.so exports: const struct pooltune_kernels *pooltune_kernels_entry(void). */
 #define POOLTUNE_KERNELS_ENTRY "pooltune_kernels_entry"
@@ -32,17 +32,19 @@ struct pooltune_buffer {
 };
 
 /* Computes parts [part_begin, part_end) of `items` consecutive items, on the calling thread. Each buffer is flat,
- * starts at the first of those items, and spans fewer than 2^31 elements. Backward reads `saved`; forward_training
- * writes `saved_out`, and is the only pass whose code has that last parameter. */
+ * starts at the first of those items, and spans fewer than 2^31 elements. Only some passes read `saved`, or `x`
+ * and `y`. forward_training writes `saved_out`, and is the only pass whose code has that last parameter. */
 typedef int pooltune_kernel_function(const struct pooltune_buffer *source, const struct pooltune_buffer *saved,
-                                     int32_t items, int32_t part_begin, int32_t part_end,
-                                     const struct pooltune_buffer *result, const struct pooltune_buffer *saved_out);
+                                     const struct pooltune_buffer *x, const struct pooltune_buffer *y, int32_t items,
+                                     int32_t part_begin, int32_t part_end, const struct pooltune_buffer *result,
+                                     const struct pooltune_buffer *saved_out);
 
 /* What `function` and `without_nan` really are if the signature has `any`. They also take the length, outputs, begin
  * pad and end pad of each of the view's axes, innermost first, and ignore those that they bake in. */
 typedef int pooltune_varying_function(const struct pooltune_buffer *source, const struct pooltune_buffer *saved,
-                                      int32_t items, int32_t part_begin, int32_t part_end, int32_t, int32_t, int32_t,
-                                      int32_t, int32_t, int32_t, int32_t, int32_t, int32_t, int32_t, int32_t, int32_t,
+                                      const struct pooltune_buffer *x, const struct pooltune_buffer *y, int32_t items,
+                                      int32_t part_begin, int32_t part_end, int32_t, int32_t, int32_t, int32_t, int32_t,
+                                      int32_t, int32_t, int32_t, int32_t, int32_t, int32_t, int32_t,
                                       const struct pooltune_buffer *result, const struct pooltune_buffer *saved_out);
 
 /* A GPU kernel is compiled, described and linked just as a CPU kernel is. But its `function` is really a

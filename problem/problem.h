@@ -28,6 +28,11 @@ constexpr int element_bytes(DataType dtype) {
     return dtype == DataType::F32 ? 4 : dtype == DataType::F64 ? 8 : is_integer(dtype) ? 1 : 2;
 }
 
+// What holds any sum of `taps` 8-bit differences from a zero point, and half a divisor more.
+constexpr int integer_sum_bytes(int64_t taps) {
+    return taps < (1 << 7) ? 2 : taps < (1 << 23) ? 4 : 8;
+}
+
 constexpr int index_bytes(IndexType type) {
     return type == IndexType::I64 ? 8 : 4;
 }

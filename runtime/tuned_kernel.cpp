@@ -15,8 +15,8 @@ public:
           outer_(view.outer),
           source_bytes_(view.item_sources(pass) * element_bytes(view.dtype)),
           result_bytes_(view.item_results(pass) * element_bytes(view.dtype)),
-          saved_bytes_(view.op == Op::Max && pass != Pass::Forward ? view.item_outputs() * position_bytes(view.taps())
-                                                                   : 0),
+          saved_bytes_(uses_saved(view.op, pass) ? view.item_outputs() * position_bytes(view.taps()) : 0),
+          reads_xy_(reads_xy(view.op, pass)),
           groups_per_call_(max_extent / (std::max(view.item_inputs(), view.item_outputs()) * built.group)) {
         auto *size = sizes_.begin();
         for (const Window &w : view.windows) {
@@ -57,9 +57,11 @@ private:
         const pooltune_buffer source = buffer(tensors.source, source_bytes_);
         const pooltune_buffer result = buffer(tensors.result, result_bytes_);
         const pooltune_buffer saved = buffer(tensors.saved, saved_bytes_);
+        const pooltune_buffer x = buffer(tensors.x, reads_xy_ ? result_bytes_ : 0);
+        const pooltune_buffer y = buffer(tensors.y, reads_xy_ ? source_bytes_ : 0);
         // Kernels are built with no checks, allocations or callbacks, so there is no status to look at.
         const auto invoke = [&](auto *code, auto... sizes) {
-            code(&source, &saved, static_cast<int32_t>(items.size()), static_cast<int32_t>(parts.begin),
+            code(&source, &saved, &x, &y, static_cast<int32_t>(items.size()), static_cast<int32_t>(parts.begin),
                  static_cast<int32_t>(parts.end), sizes..., &result, &saved);
         };
         if (built_.sizes == nullptr) return invoke(function);
@@ -70,6 +72,7 @@ private:
     pooltune_kernel built_;
     int64_t outer_;
     int64_t source_bytes_, result_bytes_, saved_bytes_;  // Of one item.
+    bool reads_xy_;
     int64_t groups_per_call_;                            // Keeps the kernel's 32-bit indices in range.
     std::array<int32_t, 4 * size_t{max_rank}> sizes_{};  // For a pooltune_varying_function.
 };

@@ -1,5 +1,6 @@
 #include "generators/tuned/generator.h"
 
+#include "generators/element.h"
 #include "generators/gpu/forms.h"
 #include "generators/target.h"
 #include "generators/tuned/kernel_io.h"
@@ -20,10 +21,12 @@ public:
     KernelIo io;
 
     void configure() {
-        std::vector<Halide::Type> results{Halide::Float(32)};
+        std::vector<Halide::Type> results{stored_type(io.spec.view.dtype)};
         if (io.spec.pass == Pass::ForwardTraining) results.push_back(io.saved_type());
-        source_ = add_input<Buffer<>>("source", Halide::Float(32), 1);
+        source_ = add_input<Buffer<>>("source", results[0], 1);
         saved_ = add_input<Buffer<>>("saved", io.saved_type(), 1);
+        x_ = add_input<Buffer<>>("forward_x", results[0], 1);
+        y_ = add_input<Buffer<>>("forward_y", results[0], 1);
         items_ = add_input<int32_t>("items");
         part_begin_ = add_input<int32_t>("part_begin");
         part_end_ = add_input<int32_t>("part_end");
@@ -38,6 +41,8 @@ public:
     void generate() {
         io.source = *source_;
         io.saved = *saved_;
+        io.x = *x_;
+        io.y = *y_;
         io.items = *items_;
         io.part_begin = *part_begin_;
         io.part_end = *part_end_;
@@ -71,7 +76,7 @@ private:
         }
     }
 
-    Input<Buffer<>> *source_ = nullptr, *saved_ = nullptr;
+    Input<Buffer<>> *source_ = nullptr, *saved_ = nullptr, *x_ = nullptr, *y_ = nullptr;
     Input<int32_t> *items_ = nullptr, *part_begin_ = nullptr, *part_end_ = nullptr;
     std::array<std::vector<Input<int32_t> *>, max_rank> sizes_;
     Output<Buffer<>> *result_ = nullptr;

@@ -24,7 +24,7 @@ struct Axis {
 struct KernelIo {
     KernelSpec spec;
     Schedule schedule;
-    Halide::ImageParam source, saved;
+    Halide::ImageParam source, saved, x, y;
     Halide::Expr items, part_begin, part_end;
     std::array<Axis, max_rank> axes;
     Halide::Func result;

@@ -12,9 +12,9 @@ constexpr const char *marker_signature = "max f32 4>2:k2s2 inner=1";
 
 // An item has two outputs, and each is one part.
 template <int marker>
-int fill_with_marker(const pooltune_buffer * /*source*/, const pooltune_buffer * /*saved*/, int32_t items,
-                     int32_t part_begin, int32_t part_end, const pooltune_buffer *result,
-                     const pooltune_buffer * /*saved_out*/) {
+int fill_with_marker(const pooltune_buffer * /*source*/, const pooltune_buffer * /*saved*/,
+                     const pooltune_buffer * /*x*/, const pooltune_buffer * /*y*/, int32_t items, int32_t part_begin,
+                     int32_t part_end, const pooltune_buffer *result, const pooltune_buffer * /*saved_out*/) {
     auto *y = static_cast<float *>(const_cast<void *>(result->host));
     for (int32_t item = 0; item < items; item++, y += 2) std::fill(y + part_begin, y + part_end, float{marker});
     return 0;

@@ -1,0 +1,74 @@
+#include "generators/element.h"
+
+#include <cmath>
+
+#include "problem/problem.h"
+
+namespace pooltune::internal {
+
+using Halide::cast;
+using Halide::Expr;
+using Halide::reinterpret;
+
+Halide::Type stored_type(DataType dtype) {
+    const int bits = 8 * element_bytes(dtype);
+    return dtype == DataType::I8 ? Halide::Int(bits) : bits <= 16 ? Halide::UInt(bits) : Halide::Float(bits);
+}
+
+Halide::Type working_type(DataType dtype) {
+    return element_bytes(dtype) == 2 ? Halide::Float(32) : stored_type(dtype);
+}
+
+Halide::Type sum_type(DataType dtype, int64_t taps) {
+    return is_integer(dtype) ? Halide::Int(8 * integer_sum_bytes(taps)) : working_type(dtype);
+}
+
+Expr widen(DataType dtype, const Expr &stored) {
+    if (dtype == DataType::F16) return cast<float>(reinterpret(Halide::Float(16), stored));
+    return dtype == DataType::BF16 ? reinterpret<float>(cast<uint32_t>(stored) << 16) : stored;
+}
+
+Expr narrow_exactly(DataType dtype, const Expr &value) {
+    if (dtype == DataType::F16) return narrow(dtype, value);
+    return dtype == DataType::BF16 ? cast<uint16_t>(reinterpret<uint32_t>(value) >> 16) : value;
+}
+
+Expr narrow(DataType dtype, const Expr &value) {
+    if (is_integer(dtype)) return Halide::saturating_cast(stored_type(dtype), value);
+    Expr real = cast(working_type(dtype), value);
+    if (dtype == DataType::F16) return reinterpret<uint16_t>(cast(Halide::Float(16), real));
+    if (dtype != DataType::BF16) return real;
+    // Rounding could carry a NaN's payload away, or into the sign.
+    const Expr bits = reinterpret<uint32_t>(real);
+    const Expr rounded = bits + 0x7fff + ((bits >> 16) & 1);
+    return cast<uint16_t>(select(is_unordered(real), Expr(0xffffffffU), rounded) >> 16);
+}
+
+// A quotient that is no tie lies at least 1 / (2 * divisor) from one, which is more than the division's error.
+Expr rounded_quotient(const Expr &sum, const Expr &divisor) {
+    const Halide::Type real = divisor.type();
+    Expr quotient = cast(real, sum) / divisor;
+    if (real.bits() == 64) quotient = clamp(quotient, Expr(-1024.0), Expr(1024.0));
+    return cast(sum.type(), cast<int32_t>(Halide::round(quotient)));
+}
+
+Expr rounded_quotient(const Expr &sum, double divisor, int64_t taps) {
+    if (divisor < 1 || divisor > static_cast<double>(taps) || divisor != std::floor(divisor))
+        return rounded_quotient(sum, Expr(divisor));
+    const auto whole = static_cast<int64_t>(divisor);
+    const auto number = [&](int64_t n) { return Halide::Internal::make_const(sum.type(), n); };
+    const Expr raised = sum + number(whole / 2);
+    const Expr nearest = raised / number(whole);  // Halide rounds down.
+    return whole % 2 != 0 ? nearest : select(nearest * number(whole) == raised, nearest & number(-2), nearest);
+}
+
+// Halide::is_nan would walk its argument as a tree to make it strict, in time exponential in a chain of joins. The
+// target makes everything strict anyway.
+Expr is_unordered(const Expr &value) {
+    using Halide::Internal::Call;
+    if (!value.type().is_float()) return Halide::Internal::const_false();
+    return Call::make(Halide::Bool(), value.type().bits() == 64 ? "is_nan_f64" : "is_nan_f32", {value},
+                      Call::PureExtern);
+}
+
+}  // namespace pooltune::internal

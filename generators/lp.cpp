@@ -1,0 +1,72 @@
+#include "generators/lp.h"
+
+#include <cmath>
+#include <limits>
+
+#include "generators/element.h"
+
+namespace pooltune::internal {
+namespace {
+
+using Halide::Expr;
+
+Expr number(const Expr &like, double value) {
+    return Halide::Internal::make_const(like.type(), value);
+}
+
+Expr whole_power(const Expr &base, int exponent) {
+    if (exponent == 1) return base;
+    const Expr half = whole_power(base, exponent / 2);
+    return exponent % 2 == 0 ? half * half : half * half * base;
+}
+
+// For a `base` that is not negative. In f64 it calls libm.
+Expr power(const Expr &base, const Expr &exponent) {
+    constexpr double most_products = 16;
+    if (const auto known = Halide::Internal::as_const_float(exponent)) {
+        if (*known == 0) return number(base, 1);
+        if (*known == 0.5) return sqrt(base);
+        if (*known <= most_products && *known == std::floor(*known)) return whole_power(base, static_cast<int>(*known));
+    }
+    if (base.type().bits() == 64) return pow(base, exponent);
+    // Halide's own log knows no denormals, and its exp makes none, so both work 2^24 higher where those arise.
+    constexpr float scale = 0x1p24f, log_scale = 16.635532f;
+    const Expr is_tiny = base < std::numeric_limits<float>::min();
+    const Expr logarithm = (log(select(is_tiny, base * scale, base)) - select(is_tiny, log_scale, 0.0f)) * exponent;
+    const Expr is_low = logarithm < -80.0f;
+    const Expr raised = exp(select(is_low, max(logarithm, -120.0f) + log_scale, min(logarithm, 100.0f)));
+    const Expr is_ordinary = base > 0.0f && base < std::numeric_limits<float>::infinity();
+    return select(exponent == 0.0f, 1.0f, is_ordinary, select(is_low, raised * (1 / scale), raised), base);
+}
+
+// f(p), kept a constant if `p` is one: strict arithmetic is never folded.
+template <class Function>
+Expr derived(const Expr &p, Function f) {
+    const auto known = Halide::Internal::as_const_float(p);
+    return known ? number(p, f(*known, 1.0)) : f(p, number(p, 1));
+}
+
+bool is_two(const Expr &p) {
+    return Halide::Internal::as_const_float(p) == 2.0;
+}
+
+}  // namespace
+
+Expr lp_term(const Expr &x, const Expr &p) {
+    return power(is_two(p) ? x : abs(x), p);
+}
+
+Expr lp_root(const Expr &sum, const Expr &p) {
+    return power(sum, derived(p, [](const auto &value, const auto &one) { return one / value; }));
+}
+
+Expr lp_gradient(const Expr &x, const Expr &y, const Expr &dy, const Expr &p) {
+    const Expr zero = number(x, 0), one = number(x, 1);
+    // The square root of even the least denormal has a reciprocal, which all of a window's taps share.
+    if (is_two(p)) return select(y == zero, zero, dy * (x * (one / y)));
+    const Expr sign = select(x > zero, one, x < zero, number(x, -1), x);
+    const Expr less_one = derived(p, [](const auto &value, const auto &unit) { return value - unit; });
+    return select(y == zero, zero, dy * (sign * power(abs(x) / y, less_one)));
+}
+
+}  // namespace pooltune::internal
