@@ -10,7 +10,7 @@ struct KernelTask {
     KernelSpec spec;
 
     KernelTask(const Workload &workload, Pass pass, Target target)
-        : workload(workload), spec{make_view(workload.problem), pass, target} {}
+        : workload(workload), spec{make_view(workload.problem, pass), pass, target} {}
 
     // Throws BadInput, with the pin's line, if the workload's `search` is impossible for this kernel.
     Space space() const;

@@ -55,7 +55,9 @@ std::vector<ChosenKernel> read_tuned(const Yaml &root, IllegalSchedule illegal) 
         const Workload workload = read_stated_workload(entry);
         for (const Yaml &kernel : stored.items()) {
             kernel.check_keys({"pass", "target", "schedule"});
-            const KernelTask task(workload, kernel_pass(workload.request.op, kernel.at("pass").choice<Pass>()),
+            const Pass pass = kernel.at("pass").choice<Pass>();
+            if (!workload.problem.has(pass)) kernel.at("pass").refuse(workload.problem.lacks(pass));
+            const KernelTask task(workload, kernel_pass(workload.request.op, pass),
                                   kernel.at("target").choice<Target>());
             if (!seen.insert(task.label() + task.identity()).second) kernel.fail(task.label() + " is listed twice");
             if (const auto schedule = read_schedule(kernel.at("schedule"), task, illegal)) {

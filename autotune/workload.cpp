@@ -3,7 +3,7 @@
 #include <set>
 
 #include "autotune/yaml_file.h"
-#include "problem/text.h"
+#include "problem/refusal.h"
 #include "problem/varying.h"
 
 namespace pooltune::internal {
@@ -19,13 +19,14 @@ public:
         const Yaml *own = entry_.find(key);
         return own != nullptr || defaults_ == nullptr || !inherited ? own : defaults_->find(key);
     }
+    bool is_own(std::string_view key) const { return entry_.find(key) != nullptr; }
     const Yaml &at(std::string_view key) const { return find(key) != nullptr ? *find(key) : entry_.at(key); }
 
     template <Named Enum>
-    std::set<Enum> choices(std::string_view key, Enum unstated, const Words &unsupported) const {
+    std::set<Enum> choices(std::string_view key, Enum unstated) const {
         if (find(key) == nullptr) return {unstated};
         std::set<Enum> values;
-        for (const Yaml &item : at(key).items()) values.insert(item.choice<Enum>(unsupported));
+        for (const Yaml &item : at(key).items()) values.insert(item.choice<Enum>());
         return values;
     }
 
@@ -111,20 +112,66 @@ void read_divisor(const Yaml &node, Request &request) {
 }
 
 Request read_request(const Fields &fields) {
-    Request request{.op = fields.at("op").choice<Op>({"lp", "unpool"}), .shape = read_integers(fields.at("shape"))};
+    Request request{.op = fields.at("op").choice<Op>(), .shape = read_integers(fields.at("shape"))};
     read_examples(fields, request);
-    if (const Yaml *kernel = fields.find("kernel")) {
+    if (const Yaml *size = fields.find("output_size", !fields.is_own("kernel") && request.op != Op::Lp)) {
+        request.output_size = read_integers(*size);
+    }
+    if (const Yaml *kernel = fields.find("kernel", !fields.is_own("output_size"))) {
         request.global = kernel->is("global");
         if (!request.global) request.kernel = read_integers(*kernel);
     }
-    const bool sliding = !request.global;
+    const bool sliding = !request.global && request.output_size.empty();
+    const bool unpool = request.op == Op::Unpool;
     if (const Yaml *stride = fields.find("stride", sliding)) request.stride = read_integers(*stride);
     if (const Yaml *dilation = fields.find("dilation", sliding)) request.dilation = read_integers(*dilation);
     if (const Yaml *padding = fields.find("padding", sliding)) read_padding(*padding, request);
-    if (const Yaml *ceil_mode = fields.find("ceil_mode", sliding)) request.ceil_mode = ceil_mode->boolean();
-    if (const Yaml *divisor = fields.find("divisor", request.op == Op::Avg)) read_divisor(*divisor, request);
-    if (const Yaml *ties = fields.find("ties")) ties->one_of({"first"}, {"all", "split"});
+    if (const Yaml *ceil_mode = fields.find("ceil_mode", sliding && !unpool)) request.ceil_mode = ceil_mode->boolean();
+    if (const Yaml *divisor = fields.find("divisor", request.op == Op::Avg && request.output_size.empty()))
+        read_divisor(*divisor, request);
+    if (const Yaml *ties = fields.find("ties", request.op == Op::Max)) request.ties = ties->choice<Ties>();
+    if (const Yaml *p = fields.find("p", request.op == Op::Lp)) {
+        const auto number = to_number(p->text());
+        if (!number) p->refuse("it must be a number, at least 1");
+        request.p = *number;
+    }
+    if (const Yaml *indices = fields.find("indices", unpool)) request.indices = indices->choice<Indices>();
+    if (const Yaml *type = fields.find("index_type", unpool)) request.index_type = type->choice<IndexType>();
     return request;
+}
+
+// A list in the defaults stands for those of its dtypes that the operator has, if there are any.
+std::set<DataType> read_dtypes(const Fields &fields, Op op) {
+    const std::set<DataType> listed = fields.choices("dtype", DataType::F32);
+    std::set<DataType> possible = listed;
+    std::erase_if(possible, [&](DataType dtype) { return !has_type(op, dtype); });
+    return fields.is_own("dtype") || possible.empty() ? listed : possible;
+}
+
+// Each dtype takes the passes that it has. It is an error if none has a pass that the workload itself lists, or if
+// none has any.
+void assign_passes(const Fields &fields, std::vector<Workload> &workloads) {
+    const Problem first = workloads.front().problem;  // Floats come first, and have the most passes.
+    std::set<Pass> passes;
+    for (Pass pass : fields.choices("passes", Pass::Forward)) {
+        if (pass == Pass::Backward && first.ties != Ties::First && !fields.is_own("passes"))
+            pass = Pass::BackwardFromXY;
+        passes.insert(pass);
+    }
+    const bool has_any = std::ranges::any_of(passes, [&](Pass pass) { return first.has(pass); });
+    for (const Pass pass : passes) {
+        if (first.has(pass) || (has_any && !fields.is_own("passes"))) continue;
+        fields.at("passes").fail(
+            concat(printable(workloads.front().name), ": passes has ", name(pass), ", but ", first.lacks(pass)));
+    }
+    for (Workload &workload : workloads) {
+        std::set<Pass> kernels;
+        for (const Pass pass : passes) {
+            if (workload.problem.has(pass)) kernels.insert(kernel_pass(first.op, pass));
+        }
+        workload.passes.assign(kernels.begin(), kernels.end());
+    }
+    std::erase_if(workloads, [](const Workload &workload) { return workload.passes.empty(); });
 }
 
 void read_search(const Yaml &search, Workload &workload) {
@@ -136,10 +183,6 @@ void read_search(const Yaml &search, Workload &workload) {
         workload.search[pin.key] = {values.begin(), values.end()};
         workload.pin_where[pin.key] = pin.where();
     }
-}
-
-std::string show_list(const std::vector<int64_t> &values) {
-    return values.size() == 1 ? concat(values[0]) : concat("[", join(values, ", "), "]");
 }
 
 std::string show_padding(const Request &request) {
@@ -155,9 +198,9 @@ std::string show_padding(const Request &request) {
 }  // namespace
 
 void check_workload_keys(const Yaml &entry) {
-    entry.check_keys({"name", "op", "shape", "kernel", "stride", "padding", "dilation", "ceil_mode", "divisor", "ties",
-                      "dtype", "layout", "passes", "search", "examples"},
-                     {"output_size", "p", "zero_point"});
+    entry.check_keys({"name",      "op",          "shape", "kernel",     "stride",  "padding",   "dilation",
+                      "ceil_mode", "divisor",     "ties",  "dtype",      "layout",  "passes",    "search",
+                      "examples",  "output_size", "p",     "zero_point", "indices", "index_type"});
 }
 
 std::vector<Workload> read_workloads(const Yaml &entry, const Yaml *defaults) {
@@ -167,16 +210,17 @@ std::vector<Workload> read_workloads(const Yaml &entry, const Yaml *defaults) {
     workload.name = read_name(fields.at("name"));
     workload.where = entry.where();
     workload.request = read_request(fields);
-    std::set<Pass> passes;
-    for (const Pass pass : fields.choices("passes", Pass::Forward, {"backward_from_xy"})) {
-        passes.insert(kernel_pass(workload.request.op, pass));
-    }
-    workload.passes.assign(passes.begin(), passes.end());
     if (const Yaml *search = fields.find("search")) read_search(*search, workload);
 
     std::vector<Workload> expanded;
-    for (const DataType dtype : fields.choices("dtype", DataType::F32, {"f64", "f16", "bf16", "i8", "u8"})) {
-        for (const Layout layout : fields.choices("layout", Layout::ChannelsFirst, {})) {
+    const std::set<DataType> dtypes = read_dtypes(fields, workload.request.op);
+    // Beside integers, floats ignore the zero point. Alone they refuse it, unless it is a default.
+    const bool has_integers = std::ranges::any_of(dtypes, is_integer);
+    const Yaml *zero_point = fields.find("zero_point", has_integers);
+    for (const DataType dtype : dtypes) {
+        if (zero_point != nullptr && (is_integer(dtype) || !has_integers))
+            workload.request.zero_point = zero_point->integer();
+        for (const Layout layout : fields.choices("layout", Layout::ChannelsFirst)) {
             workload.request.dtype = dtype;
             workload.request.layout = layout;
             try {
@@ -188,6 +232,7 @@ std::vector<Workload> read_workloads(const Yaml &entry, const Yaml *defaults) {
             expanded.push_back(workload);
         }
     }
+    assign_passes(fields, expanded);
     return expanded;
 }
 
@@ -223,7 +268,9 @@ std::vector<std::pair<std::string, std::string>> stated_keys(const Workload &wor
     std::vector<std::string> examples;
     for (const std::vector<int64_t> &example : request.examples) examples.push_back(show_shape(example));
     if (!examples.empty()) keys.emplace_back("examples", concat("[", join(examples, ", "), "]"));
-    keys.emplace_back("kernel", request.global ? "global" : show_list(request.kernel));
+    if (!request.output_size.empty()) keys.emplace_back("output_size", show_list(request.output_size));
+    if (request.global || !request.kernel.empty())
+        keys.emplace_back("kernel", request.global ? "global" : show_list(request.kernel));
     if (!request.stride.empty()) keys.emplace_back("stride", show_list(request.stride));
     if (!request.dilation.empty()) keys.emplace_back("dilation", show_list(request.dilation));
     if (request.padding != Padding::Explicit || !request.pad_begin.empty()) {
@@ -235,6 +282,11 @@ std::vector<std::pair<std::string, std::string>> stated_keys(const Workload &wor
     } else if (request.divisor != Divisor::Unstated) {
         keys.emplace_back("divisor", name(request.divisor));
     }
+    if (request.ties != Ties::First) keys.emplace_back("ties", name(request.ties));
+    if (request.op == Op::Lp) keys.emplace_back("p", concat(request.p));
+    if (request.zero_point != 0) keys.emplace_back("zero_point", concat(request.zero_point));
+    if (request.indices != Indices::Plane) keys.emplace_back("indices", name(request.indices));
+    if (request.index_type != IndexType::I64) keys.emplace_back("index_type", name(request.index_type));
     return keys;
 }
 

@@ -19,8 +19,11 @@ struct Workload {
     std::string where;         // "file:line"
     std::map<std::string, std::string> pin_where;  // The same for each knob in `search`.
 
-    // For people: the printable name and the layout.
-    std::string label() const { return concat(printable(name), " ", internal::name(request.layout)); }
+    // For people: the printable name, the dtype unless it is f32, and the layout.
+    std::string label() const {
+        return concat(printable(name), request.dtype == DataType::F32 ? "" : concat(" ", internal::name(request.dtype)),
+                      " ", internal::name(request.layout));
+    }
 };
 
 // Refuses keys that a workload cannot have.

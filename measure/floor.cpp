@@ -60,10 +60,12 @@ struct Stream {
 class FloorKernel final : public Kernel {
 public:
     FloorKernel(const OperandBytes &bytes, Pass pass, Stores stores)
-        : units_(ceil_div(static_cast<int64_t>(bytes.source + bytes.result + bytes.saved), unit_lines * line_bytes)),
+        : units_(ceil_div(static_cast<int64_t>(bytes.total()), unit_lines * line_bytes)),
           source_(spread(bytes.source, false)),
           result_(spread(bytes.result, true)),
-          saved_(spread(bytes.saved, pass != Pass::Backward)),
+          saved_(spread(bytes.saved, pass == Pass::ForwardTraining)),
+          x_(spread(bytes.x, false)),
+          y_(spread(bytes.y, false)),
           stores_(stores) {}
 
     int64_t units() const override { return units_; }
@@ -97,6 +99,10 @@ private:
         for (int64_t unit = units.begin; unit < units.end; unit += step) {
             move<Isa>(const_cast<std::byte *>(tensors.source), source_, {unit, unit + step});
             move<Isa>(tensors.saved, saved_, {unit, unit + step});
+            if (x_.lines > 0) {
+                move<Isa>(const_cast<std::byte *>(tensors.x), x_, {unit, unit + step});
+                move<Isa>(const_cast<std::byte *>(tensors.y), y_, {unit, unit + step});
+            }
             move<Isa>(tensors.result, result_, {unit, unit + step});
         }
         if (stores_ == Stores::NonTemporal) _mm_sfence();
@@ -121,7 +127,7 @@ private:
     }
 
     int64_t units_;
-    Stream source_, result_, saved_;
+    Stream source_, result_, saved_, x_, y_;
     Stores stores_;
     Target target_ = host_target();
 };
@@ -135,12 +141,14 @@ std::vector<TimedCall> floor_candidates(TimingTensors &tensors, int threads) {
         candidates.push_back(
             {.run = [&tensors, pool, workers, kernel = FloorKernel(tensors.bytes(), tensors.pass(), stores)] {
                 const Operands operands = tensors.next();
-                dispatch(kernel, {operands.source.data(), operands.result.data(), operands.saved.data()}, workers,
-                         nullptr, POOLTUNE_CALL_INIT, *pool);
+                dispatch(kernel,
+                         {operands.source.data(), operands.result.data(), operands.saved.data(), operands.x.data(),
+                          operands.y.data()},
+                         workers, nullptr, POOLTUNE_CALL_INIT, *pool);
             }});
     };
     // Beyond this, one thread is never the fastest, and trying it would take the most time.
-    const bool small = tensors.bytes().source + tensors.bytes().result < size_t{1} << 20;
+    const bool small = tensors.bytes().total() - tensors.bytes().saved < size_t{1} << 20;
     for (const Stores stores : {Stores::Plain, Stores::NonTemporal, Stores::Memset}) {
         add(stores, threads);
         if (small && threads > 1) add(stores, 1);

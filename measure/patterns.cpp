@@ -1,95 +1,119 @@
 #include "measure/patterns.h"
 
-#include <algorithm>
-#include <bit>
-#include <cmath>
-#include <limits>
-
 namespace pooltune::internal {
 namespace {
 
-constexpr float infinity = std::numeric_limits<float>::infinity();
-constexpr auto from_bits = [](uint32_t bits) { return std::bit_cast<float>(bits); };
+// Each function gives an element's bits, from random ones.
+template <class Format>
+struct Floats : Format {
+    using Format::encode, Format::fraction, Format::infinity, Format::quiet_nan, Format::sign;
 
-// Kernels that compare floats as integers go wrong at the ends of the NaN range.
-constexpr std::array not_finite{from_bits(0x7fc00000),
-                                from_bits(0xffc00000),
-                                from_bits(0x7fffffff),
-                                from_bits(0xffffffff),
-                                from_bits(0x7f800001),
-                                from_bits(0xff800001),
-                                infinity,
-                                -infinity};
-constexpr std::array ties{-2.0F, -1.0F, -0.0F, 0.0F, 1.0F, 1.0F, 2.0F, 2.0F};
-
-// In [-1, 1), from the high bits. Other choices use the low ones.
-float uniform(uint64_t bits) {
-    return static_cast<float>(static_cast<int32_t>(bits >> 32) >> 8) * 0x1p-23F;
-}
-
-float denormal(uint64_t bits) {
-    return from_bits(static_cast<uint32_t>(bits >> 32) & 0x807fffff);
-}
-
-// Each run draws from one mix. Were everything mixed everywhere, every wide window would just be NaN.
-float dense_special(uint64_t mix, uint64_t bits) {
-    const uint64_t pick = bits % 8;
-    switch (mix % 8) {
-        case 0: return -infinity;
-        case 1: return pick < 6 ? -0.0F : pick == 6 ? 0.0F : -1.0F;
-        case 2: return denormal(bits);
-        case 3: return -std::abs(denormal(bits));
-        case 4: return pick == 0 ? infinity : pick == 1 ? -infinity : uniform(bits);
-        case 5: return not_finite[pick];
-        case 6: return pick == 0 ? -0.0F : -infinity;
-        default: return pick < 2 ? not_finite[bits / 8 % 8] : pick < 4 ? denormal(bits) : ties[bits / 8 % 8];
+    // Kernels that compare floats as integers go wrong at the ends of the NaN range.
+    static uint64_t not_finite(uint64_t pick) {
+        return std::array{quiet_nan, sign - 1, infinity + 1, infinity}[pick / 2] | (pick % 2 == 0 ? 0 : sign);
     }
+    static uint64_t tie(uint64_t pick) { return encode(std::array{-2.0, -1.0, -0.0, 0.0, 1.0, 1.0, 2.0, 2.0}[pick]); }
+    static uint64_t denormal(uint64_t bits) { return (Format::bytes == 8 ? bits : bits >> 32) & (sign | fraction); }
+
+    // In [-1, 1), from the high bits. Other choices use the low ones.
+    static double uniform(uint64_t bits) {
+        constexpr int kept = Format::bytes == 8 ? 53 : 24;
+        return static_cast<double>(static_cast<int64_t>(bits) >> (64 - kept)) / (int64_t{1} << (kept - 1));
+    }
+    static uint64_t ordinary(uint64_t bits) { return encode(uniform(bits)); }
+    static uint64_t relu(uint64_t bits) { return encode((uniform(bits) + std::abs(uniform(bits))) / 2); }
+    static uint64_t negative(uint64_t bits) { return encode(uniform(bits) - 1.5); }
+    // No sum of values that are `share` of the range overflows. Those of f16 are taken in f32, so need no such room.
+    static uint64_t huge(uint64_t bits, bool is_rare, double share) {
+        const double largest = Format::mantissa == 10 ? 65504 : (Format::bytes == 8 ? 5e307 : 1e38) * share;
+        return encode(uniform(bits) * (is_rare ? largest : 1));
+    }
+
+    // Each run draws from one mix. Were everything mixed everywhere, every wide window would just be NaN.
+    static uint64_t dense_special(uint64_t mix, uint64_t bits) {
+        const uint64_t pick = bits % 8;
+        switch (mix % 8) {
+            case 0: return sign | infinity;
+            case 1: return pick < 6 ? sign : pick == 6 ? 0 : encode(-1);
+            case 2: return denormal(bits);
+            case 3: return sign | denormal(bits);
+            case 4: return pick < 2 ? not_finite(6 + pick) : ordinary(bits);
+            case 5: return not_finite(pick);
+            case 6: return pick == 0 ? sign : sign | infinity;
+            default: return pick < 2 ? not_finite(bits / 8 % 8) : pick < 4 ? denormal(bits) : tie(bits / 8 % 8);
+        }
+    }
+};
+
+template <class Format>
+struct Integers : Format {
+    // The element that is `rank` above the lowest.
+    static uint64_t ranked(uint64_t rank) { return Format::rank(rank); }
+
+    static uint64_t not_finite(uint64_t pick) { return ranked(pick % 2 == 0 ? 255 : 0); }
+    static uint64_t tie(uint64_t pick) { return ranked(std::array{126, 127, 128, 128, 129, 129, 130, 130}[pick]); }
+    static uint64_t ordinary(uint64_t bits) { return bits >> 56; }
+    static uint64_t relu(uint64_t bits) { return ranked(std::max<uint64_t>(bits >> 56, 128)); }
+    static uint64_t negative(uint64_t bits) { return ranked(bits >> 57); }
+    static uint64_t huge(uint64_t bits, bool is_rare, double /*share*/) {
+        return is_rare ? ordinary(bits) : ranked(255);
+    }
+    static uint64_t dense_special(uint64_t mix, uint64_t bits) {
+        return ranked(std::array<uint64_t, 4>{0, 255, bits % 8 / 7, bits % 2 * 255}[mix % 4]);
+    }
+};
+
+// The most terms in a sum of any pass.
+double most_terms(const Problem &problem) {
+    double terms = 1;
+    for (const Window &w : problem.windows) {
+        terms *= static_cast<double>(std::max(w.kernel, w.adaptive ? w.outputs / w.length + 2 : 1));
+    }
+    return terms;
 }
 
-template <class Value>
-void generate(std::span<float> values, uint64_t seed, Value value) {
-    for (size_t i = 0; i < values.size(); i++) values[i] = value(random_bits(seed, i));
-}
-
-void fill_dense_specials(std::span<float> values, uint64_t seed) {
-    const size_t longest = values.size() / 12 + 1;
-    for (uint64_t run = 0; !values.empty(); run++) {
-        const size_t length = std::min(values.size(), 1 + random_bits(~seed, run) % longest);
-        generate(values.first(length), seed + run, [&](uint64_t bits) { return dense_special(seed + run, bits); });
-        values = values.subspan(length);
+template <class Values>
+void fill(std::span<std::byte> tensor, Pattern pattern, const Problem &problem, uint64_t seed) {
+    const size_t count = tensor.size() / Values::bytes;
+    const auto generate = [&](auto value) {
+        for (size_t i = 0; i < count; i++) Values::store(tensor.data(), i, value(random_bits(seed, i)));
+    };
+    const auto is_rare = [limit = static_cast<uint32_t>(0x1p32 / (5 * static_cast<double>(problem.taps())))](
+                             uint64_t bits) { return static_cast<uint32_t>(bits) <= limit; };
+    const double divisor = problem.divisor == Divisor::Number ? std::abs(problem.divisor_number) : 1;
+    const double share = std::min(divisor, 1.0) / most_terms(problem);
+    switch (pattern) {
+        case Pattern::Relu: return generate([](uint64_t bits) { return Values::relu(bits); });
+        case Pattern::Negative: return generate([](uint64_t bits) { return Values::negative(bits); });
+        case Pattern::Huge: return generate([&](uint64_t bits) { return Values::huge(bits, is_rare(bits), share); });
+        case Pattern::SparseSpecials:
+            return generate(
+                [&](uint64_t bits) { return is_rare(bits) ? Values::not_finite(bits >> 61) : Values::ordinary(bits); });
+        case Pattern::Ties:
+        case Pattern::LoneNan:
+            generate([](uint64_t bits) { return Values::tie(bits % 8); });
+            if (pattern == Pattern::Ties || count == 0) return;
+            return Values::store(tensor.data(), random_bits(~seed, 0) % count, Values::not_finite(seed % 2));
+        case Pattern::DenseSpecials:
+        case Pattern::DenseExtremes:
+            for (uint64_t run = 0, first = 0; first < count; run++) {
+                const size_t length = std::min<size_t>(count - first, 1 + random_bits(~seed, run) % (count / 12 + 1));
+                for (size_t i = 0; i < length; i++) {
+                    const uint64_t value = Values::dense_special(seed + run, random_bits(seed + run, i));
+                    const bool lowered = pattern == Pattern::DenseExtremes && Values::is_nan(value);
+                    Values::store(tensor.data(), first + i, lowered ? Values::not_finite(7) : value);
+                }
+                first += length;
+            }
     }
 }
 
 }  // namespace
 
-void fill_pattern(std::span<float> values, Pattern pattern, const Problem &problem, uint64_t seed) {
-    const auto taps = static_cast<double>(problem.taps());
-    const auto is_rare = [limit = static_cast<uint32_t>(0x1p32 / (5 * taps))](uint64_t bits) {
-        return static_cast<uint32_t>(bits) <= limit;
-    };
-    const double divisor = problem.divisor == Divisor::Number ? std::abs(problem.divisor_number) : 1;
-    const auto huge = static_cast<float>(1e38 / taps * std::min(divisor, 1.0));
-    switch (pattern) {
-        case Pattern::Relu:
-            return generate(values, seed, [](uint64_t bits) { return (uniform(bits) + std::abs(uniform(bits))) / 2; });
-        case Pattern::Ties: return generate(values, seed, [](uint64_t bits) { return ties[bits % 8]; });
-        case Pattern::Negative: return generate(values, seed, [](uint64_t bits) { return uniform(bits) - 1.5F; });
-        case Pattern::SparseSpecials:
-            return generate(values, seed,
-                            [&](uint64_t bits) { return is_rare(bits) ? not_finite[bits >> 61] : uniform(bits); });
-        case Pattern::DenseSpecials: return fill_dense_specials(values, seed);
-        case Pattern::DenseExtremes:
-            fill_dense_specials(values, seed);
-            std::replace_if(
-                values.begin(), values.end(), [](float value) { return std::isnan(value); }, -infinity);
-            return;
-        case Pattern::LoneNan:
-            fill_pattern(values, Pattern::Ties, problem, seed);
-            if (!values.empty()) values[random_bits(~seed, 0) % values.size()] = not_finite[seed % 2];
-            return;
-        case Pattern::Huge:
-            return generate(values, seed, [&](uint64_t bits) { return uniform(bits) * (is_rare(bits) ? huge : 1); });
-    }
+void fill_pattern(WritableBytes tensor, Pattern pattern, const Problem &problem, uint64_t seed) {
+    with_format(problem.dtype, [&]<class Format>(Format) {
+        fill<std::conditional_t<Format::is_float, Floats<Format>, Integers<Format>>>(tensor, pattern, problem, seed);
+    });
 }
 
 }  // namespace pooltune::internal

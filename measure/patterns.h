@@ -3,12 +3,12 @@
 
 #include <array>
 #include <cstdint>
-#include <span>
 
-#include "problem/problem.h"
+#include "measure/elements.h"
 
 namespace pooltune::internal {
 
+// Integers have their extremes for NaN and the infinities, and u8 is i8 raised by 128.
 enum class Pattern {
     Relu,            // Half zeros and half positive, as after an activation.
     Ties,            // Five small whole numbers, and both zeros.
@@ -33,7 +33,7 @@ constexpr uint64_t random_bits(uint64_t seed, uint64_t index) {
     return bits ^ (bits >> 31);
 }
 
-// Fills an x or dy of `problem`, whose window size and divisor set how sparse and how huge the values are.
-void fill_pattern(std::span<float> values, Pattern pattern, const Problem &problem, uint64_t seed);
+// Fills an x or dy of `problem` in its dtype. Its window size and divisor set how sparse and how huge the values are.
+void fill_pattern(WritableBytes tensor, Pattern pattern, const Problem &problem, uint64_t seed);
 
 }  // namespace pooltune::internal

@@ -5,8 +5,9 @@ namespace pooltune::internal {
 OperandBytes operand_bytes(const Problem &problem, Pass pass) {
     const size_t input = problem.input_elements() * element_bytes(problem.dtype);
     const size_t output = problem.output_elements() * element_bytes(problem.dtype);
-    const size_t saved = pass == Pass::Forward ? 0 : problem.saved_bytes();
-    return pass == Pass::Backward ? OperandBytes{output, input, saved} : OperandBytes{input, output, saved};
+    const size_t saved = uses_saved(problem.op, pass) ? problem.saved_bytes() : 0;
+    if (reads_xy(problem.op, pass)) return {output, input, saved, input, output};
+    return is_backward(pass) ? OperandBytes{output, input, saved} : OperandBytes{input, output, saved};
 }
 
 // The public enums number their values as the internal ones do.
@@ -24,7 +25,13 @@ pooltune::Problem public_problem(const Request &request) {
             .divisor = static_cast<pooltune::Divisor>(request.divisor),
             .divisor_number = request.divisor_number,
             .layout = static_cast<pooltune::Layout>(request.layout),
-            .dtype = static_cast<pooltune::DataType>(request.dtype)};
+            .dtype = static_cast<pooltune::DataType>(request.dtype),
+            .output_size = request.output_size,
+            .p = request.p,
+            .ties = static_cast<pooltune::Ties>(request.ties),
+            .zero_point = static_cast<int32_t>(request.zero_point),
+            .indices = static_cast<pooltune::Indices>(request.indices),
+            .index_type = static_cast<pooltune::IndexType>(request.index_type)};
 }
 
 pooltune::Pass public_pass(Pass pass) {
@@ -46,14 +53,18 @@ pooltune::Plan plan_pass(const pooltune::Context &context, const Request &reques
 }
 
 void run_pass(const pooltune::Plan &plan, Pass pass, const Operands &operands, void *stream) {
-    std::byte *source = operands.source.data();
-    std::byte *result = operands.result.data();
+    const bool back = is_backward(pass);
+    const Call call{.x = (back ? operands.x : operands.source).data(),
+                    .y = (back ? operands.y : operands.result).data(),
+                    .dy = back ? operands.source.data() : nullptr,
+                    .saved = operands.saved.data(),
+                    .dx = back ? operands.result.data() : nullptr,
+                    .stream = stream};
     switch (pass) {
-        case Pass::Forward: return plan.forward({.x = source, .y = result, .stream = stream});
-        case Pass::ForwardTraining:
-            return plan.forward_training({.x = source, .y = result, .saved = operands.saved.data(), .stream = stream});
-        case Pass::Backward:
-            return plan.backward({.dy = source, .saved = operands.saved.data(), .dx = result, .stream = stream});
+        case Pass::Forward: return plan.forward(call);
+        case Pass::ForwardTraining: return plan.forward_training(call);
+        case Pass::Backward: return plan.backward(call);
+        case Pass::BackwardFromXY: return plan.backward_from_xy(call);
     }
 }
 

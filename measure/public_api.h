@@ -12,12 +12,19 @@ namespace pooltune::internal {
 // One call's tensors. Forward reads x and writes y; backward reads dy and writes dx.
 struct Operands {
     std::span<std::byte> source, result;
-    std::span<std::byte> saved;  // Empty unless the pass writes or reads positions.
+    std::span<std::byte> saved;     // Empty unless the pass uses positions or indices.
+    std::span<std::byte> x{}, y{};  // Empty unless reads_xy().
 };
 
 struct OperandBytes {
-    size_t source = 0, result = 0, saved = 0;
+    size_t source = 0, result = 0, saved = 0, x = 0, y = 0;
+
+    size_t total() const { return source + result + saved + x + y; }
 };
+
+constexpr bool writes_saved(Op op, Pass pass) {
+    return op == Op::Max && pass == Pass::ForwardTraining;
+}
 
 OperandBytes operand_bytes(const Problem &problem, Pass pass);
 

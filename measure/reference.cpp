@@ -1,178 +1,188 @@
 #include "measure/reference.h"
 
-#include <bit>
-#include <cmath>
 #include <limits>
 
+#include "measure/footprint.h"
 #include "measure/patterns.h"
 
 namespace pooltune::internal {
 namespace {
 
-constexpr double sum_tolerance = 1e-5;  // Of the sum of magnitudes.
-constexpr float smallest = std::numeric_limits<float>::denorm_min();
+// Kernels compute in Real, and the reference in Wide.
+template <class Real>
+struct Reference {
+    using Wide = std::conditional_t<std::is_same_v<Real, float>, double, long double>;
+    using Limits = std::numeric_limits<Real>;
+    using Tensor = std::vector<Real>;
 
-struct Tap {
-    int64_t offset;     // From the first element of the same batch entry and channel.
-    uint32_t position;  // Row-major within the whole window, padding included.
-};
+    static constexpr Wide sum_tolerance = std::is_same_v<Real, float> ? 1e-5 : 1e-13;  // Of the sum of magnitudes.
+    static constexpr Wide power_tolerance = 4 * sum_tolerance;  // exp(p * log(x)) errs most far from 1.
+    // Below the normal range each rounding may lose this much, however small the terms.
+    static constexpr Wide denormal = Limits::denorm_min();
 
-// One output's window.
-struct Footprint {
-    std::vector<Tap> taps;  // Those inside the input, in row-major order.
-    double divisor = 1;
-};
+    struct Sum {
+        Wide value = 0, error = 0;
 
-int64_t cell_of(const Window &w, int64_t output, int64_t tap) {
-    return output * w.stride - w.pad_begin + tap * w.dilation;
-}
-
-double divisor_of(const Problem &problem, const std::array<int64_t, max_rank> &output, size_t valid_taps) {
-    if (problem.divisor == Divisor::Number) return problem.divisor_number;
-    if (problem.divisor == Divisor::Valid) return static_cast<double>(valid_taps);
-    if (problem.divisor != Divisor::Padded) return static_cast<double>(problem.taps());
-    double divisor = 1;
-    for (int axis = 0; axis < max_rank; axis++) {
-        const Window &w = problem.windows[axis];
-        int64_t counted = 0;
-        while (counted < w.kernel && cell_of(w, output[axis], counted) < w.length + w.pad_end) counted++;
-        divisor *= static_cast<double>(counted);
-    }
-    return divisor;
-}
-
-void trace(const Problem &problem, int64_t output_cell, int64_t cell_step, Footprint &footprint) {
-    const auto &[w, h, d] = problem.windows;
-    const std::array output{output_cell % w.outputs, output_cell / w.outputs % h.outputs,
-                            output_cell / w.outputs / h.outputs};
-    footprint.taps.clear();
-    for (int64_t k = 0; k < d.kernel; k++) {
-        const int64_t z = cell_of(d, output[2], k);
-        if (z < 0 || z >= d.length) continue;
-        for (int64_t j = 0; j < h.kernel; j++) {
-            const int64_t y = cell_of(h, output[1], j);
-            if (y < 0 || y >= h.length) continue;
-            for (int64_t i = 0; i < w.kernel; i++) {
-                const int64_t x = cell_of(w, output[0], i);
-                if (x < 0 || x >= w.length) continue;
-                Tap &tap = footprint.taps.emplace_back();
-                tap.offset = ((z * h.length + y) * w.length + x) * cell_step;
-                tap.position = static_cast<uint32_t>((k * h.kernel + j) * w.kernel + i);
-            }
+        void add(Wide term, Wide tolerance, Wide underflow = 0) {
+            value += term;
+            if (term != 0 || underflow != 0) error += std::abs(term) * tolerance + underflow;
         }
-    }
-    footprint.divisor = divisor_of(problem, output, footprint.taps.size());
-}
-
-// Calls visit(footprint, the input index that its offsets start from, the output index) for every output.
-template <class Visit>
-void for_each_output(const Problem &problem, Visit visit) {
-    const bool last = problem.layout == Layout::ChannelsLast;
-    const int64_t channels = problem.channels;
-    const int64_t inputs = product(problem.windows, &Window::length);
-    const int64_t outputs = product(problem.windows, &Window::outputs);
-    const auto index = [&](int64_t n, int64_t c, int64_t cell, int64_t cells) {
-        return last ? (n * cells + cell) * channels + c : (n * channels + c) * cells + cell;
     };
-    Footprint footprint;
-    for (int64_t n = 0; n < problem.batch; n++) {
-        for (int64_t cell = 0; cell < outputs; cell++) {
-            trace(problem, cell, last ? channels : 1, footprint);
-            for (int64_t c = 0; c < channels; c++) visit(footprint, index(n, c, 0, inputs), index(n, c, cell, outputs));
-        }
+
+    const Problem &problem;
+
+    Tensor read(Bytes tensor) const { return decode<Real>(problem.dtype, tensor); }
+
+    static void set(Expected &expected, int64_t i, Wide value, Wide least, Wide most) {
+        expected.set(i, static_cast<double>(value), static_cast<double>(least), static_cast<double>(most));
     }
-}
 
-// Below the normal range each rounding may lose a whole denormal, however small the terms.
-float tolerance_of(double magnitudes, int64_t roundings) {
-    if (magnitudes == 0) return smallest;
-    return static_cast<float>(sum_tolerance * magnitudes + static_cast<double>(roundings + 1) * double{smallest});
-}
+    // A sum of 0 may have either sign.
+    static void set(Expected &expected, int64_t i, const Sum &sum) {
+        if (!std::isfinite(sum.value)) return set(expected, i, sum.value, sum.value, sum.value);
+        set(expected, i, sum.value, -(sum.error - sum.value), sum.value + sum.error);
+    }
 
-Expected sized_for(int64_t elements) {
-    return {std::vector<float>(elements), std::vector<float>(elements), {}};
-}
+    static Wide power(Wide base, Wide exponent) {
+        return exponent == 1     ? base
+               : exponent == 2   ? base * base
+               : exponent == 0.5 ? std::sqrt(base)
+                                 : std::pow(base, exponent);
+    }
 
-Expected max_forward(const Problem &problem, std::span<const float> x) {
-    Expected y = sized_for(problem.output_elements());
-    y.positions.resize(y.values.size());
-    for_each_output(problem, [&](const Footprint &footprint, int64_t input, int64_t output) {
+    static void max(const Footprint &footprint, const Real *x, Expected &y, int64_t output) {
         const Tap *winner = footprint.taps.data();
-        float best = x[input + winner->offset];
+        Real best = x[winner->offset];
         for (const Tap &tap : footprint.taps) {
             if (std::isnan(best)) break;
-            const float value = x[input + tap.offset];
-            if (!(value <= best)) {
-                best = value;
+            if (!(x[tap.offset] <= best)) {
+                best = x[tap.offset];
                 winner = &tap;
             }
         }
         const auto is_other_zero = [&](const Tap &tap) {
-            return std::bit_cast<uint32_t>(x[input + tap.offset]) == std::bit_cast<uint32_t>(-best);
+            return x[tap.offset] == 0 && std::signbit(x[tap.offset]) != std::signbit(best);
         };
-        y.values[output] = best;
-        y.tolerances[output] = best == 0 && std::ranges::any_of(footprint.taps, is_other_zero) ? smallest : 0;
+        const bool either_zero = best == 0 && std::ranges::any_of(footprint.taps, is_other_zero);
+        set(y, output, best, either_zero ? -0.0F : best, either_zero ? 0.0F : best);
         y.positions[output] = winner->position;
-    });
-    return y;
-}
+    }
 
-Expected avg_forward(const Problem &problem, std::span<const float> x) {
-    Expected y = sized_for(problem.output_elements());
-    for_each_output(problem, [&](const Footprint &footprint, int64_t input, int64_t output) {
-        double sum = 0;
-        double magnitudes = 0;
+    void average(const Footprint &footprint, const Real *x, Expected &y, int64_t output) const {
+        const auto zero = static_cast<Wide>(problem.zero_point);
+        Wide sum = 0;
+        Wide magnitudes = 0;
         for (const Tap &tap : footprint.taps) {
-            sum += x[input + tap.offset];
-            magnitudes += std::abs(x[input + tap.offset]);
+            sum += x[tap.offset] - zero;
+            magnitudes += std::abs(x[tap.offset]);
         }
-        y.values[output] = static_cast<float>(sum / footprint.divisor);
-        y.tolerances[output] = tolerance_of(magnitudes / std::abs(footprint.divisor), problem.taps());
-    });
-    return y;
-}
+        const Wide mean = sum / footprint.divisor;
+        if (is_integer(problem.dtype)) return set(y, output, {zero + std::nearbyint(mean)});
+        const Wide underflow = magnitudes == 0 ? 0 : denormal * static_cast<Wide>(problem.taps() + 1);
+        set(y, output, {mean, magnitudes / std::abs(footprint.divisor) * sum_tolerance + underflow});
+    }
 
-// Has no branches, so that a block of these becomes vector code.
-bool is_right(float result, float value, float tolerance) {
-    const int same_bits = std::bit_cast<uint32_t>(result) == std::bit_cast<uint32_t>(value);
-    const int both_nan = int{std::isnan(result)} & int{std::isnan(value)};
-    return (same_bits | both_nan | int{std::abs(result - value) < tolerance}) != 0;
+    // The sum is a Real, so it may overflow, and terms below the normal range may be lost.
+    void lp(const Footprint &footprint, const Real *x, Expected &y, int64_t output) const {
+        Sum sum;
+        for (const Tap &tap : footprint.taps) {
+            const Wide size = std::abs(x[tap.offset]);
+            sum.add(power(size, problem.p), power_tolerance * problem.p, size == 0 ? 0 : 2 * denormal);
+        }
+        const auto root = [&](Wide value) {
+            return power(value > Limits::max() ? Limits::infinity() : value, 1 / Wide{problem.p});
+        };
+        const Wide value = root(static_cast<Real>(sum.value));
+        if (!std::isfinite(sum.value)) return set(y, output, {value});
+        const Wide least = power(std::max<Wide>(sum.value - sum.error, 0), 1 / Wide{problem.p}) * (1 - power_tolerance);
+        set(y, output, value, least, root(sum.value + sum.error) * (1 + power_tolerance));
+    }
+
+    Expected forward(Bytes source) const {
+        const Tensor x = read(source);
+        Expected y(problem.dtype, problem.output_elements());
+        if (problem.op == Op::Max) y.positions.resize(problem.output_elements());
+        for_each_output(problem, [&](const Footprint &footprint, int64_t input, int64_t output) {
+            if (problem.op == Op::Max) return max(footprint, &x[input], y, output);
+            if (problem.op == Op::Avg) return average(footprint, &x[input], y, output);
+            lp(footprint, &x[input], y, output);
+        });
+        return y;
+    }
+
+    // Adding denormals is exact, but dividing them is not.
+    static void add_share(Sum &dx, Wide dy, Wide shares) {
+        dx.add(dy / shares, sum_tolerance, shares == 1 || dy == 0 ? 0 : 2 * denormal);
+    }
+
+    void max_gradient(const Footprint &footprint, const Real *x, Real y, Wide dy, Sum *dx) const {
+        const auto ties = [&](const Tap &tap) {
+            return x[tap.offset] == y || (std::isnan(x[tap.offset]) && std::isnan(y));
+        };
+        const auto shares =
+            static_cast<Wide>(problem.ties == Ties::Split ? std::ranges::count_if(footprint.taps, ties) : 1);
+        for (const Tap &tap : footprint.taps) {
+            if (!ties(tap)) continue;
+            add_share(dx[tap.offset], dy, shares);
+            if (problem.ties == Ties::First) break;
+        }
+    }
+
+    // Where y or dy is not finite, the contract does not say whether 0 times it is 0. That is marked by a NaN error.
+    void lp_gradient(const Footprint &footprint, const Real *x, Wide y, Wide dy, Sum *dx) const {
+        if (y == 0) return;
+        for (const Tap &tap : footprint.taps) {
+            const Wide value = x[tap.offset];
+            const Wide ratio = std::abs(value) / y;
+            const Wide factor = value == 0 ? 0 : power(ratio, problem.p - 1);
+            const Wide lost = ratio < Limits::min() ? power(ratio + 2 * denormal, problem.p - 1) - factor : 0;
+            Sum &sum = dx[tap.offset];
+            sum.add(std::copysign(factor, value) * dy, power_tolerance * problem.p,
+                    value == 0 || dy == 0 ? 0 : (lost + 2 * denormal) * std::abs(dy) + 2 * denormal);
+            if (!std::isfinite(y) || !std::isfinite(dy)) sum.error = Limits::quiet_NaN();
+        }
+    }
+
+    Expected backward(Bytes source, std::span<const uint32_t> positions, Bytes x_bytes, Bytes y_bytes) const {
+        const Tensor dy = read(source), x = read(x_bytes), y = read(y_bytes);
+        std::vector<Sum> sums(problem.input_elements());
+        for_each_output(problem, [&](const Footprint &footprint, int64_t input, int64_t output) {
+            Sum *dx = &sums[input];
+            if (problem.op == Op::Lp) return lp_gradient(footprint, &x[input], y[output], dy[output], dx);
+            if (problem.op == Op::Max && !x.empty())
+                return max_gradient(footprint, &x[input], y[output], dy[output], dx);
+            if (problem.op == Op::Max) return add_share(dx[tap_at(footprint, positions[output]).offset], dy[output], 1);
+            const Wide share = dy[output] / Wide{footprint.divisor};
+            for (const Tap &tap : footprint.taps)
+                dx[tap.offset].add(share, sum_tolerance, share == 0 ? 0 : 2 * denormal);
+        });
+        Expected dx(problem.dtype, problem.input_elements());
+        for (int64_t i = 0; i < std::ssize(sums); i++) {
+            set(dx, i, sums[i]);
+            if (problem.op == Op::Lp && std::isnan(sums[i].error)) dx.allow_anything(i);
+        }
+        return dx;
+    }
+};
+
+template <class Visit>
+Expected with_reference(const Problem &problem, Visit visit) {
+    return problem.dtype == DataType::F64 ? visit(Reference<double>{problem}) : visit(Reference<float>{problem});
 }
 
 }  // namespace
 
-Expected reference_forward(const Problem &problem, std::span<const float> x) {
-    return problem.op == Op::Max ? max_forward(problem, x) : avg_forward(problem, x);
+Expected reference_forward(const Problem &problem, Bytes x) {
+    return with_reference(problem, [&](const auto &reference) { return reference.forward(x); });
 }
 
-Expected reference_backward(const Problem &problem, std::span<const float> dy, std::span<const uint32_t> positions) {
-    struct Sum {
-        double value = 0, magnitudes = 0;
-    };
-    std::vector<Sum> sums(problem.input_elements());
-    const auto add = [&](int64_t input, double gradient) {
-        sums[input].value += gradient;
-        sums[input].magnitudes += std::abs(gradient);
-    };
-    for_each_output(problem, [&](const Footprint &footprint, int64_t input, int64_t output) {
-        if (problem.op == Op::Max) {
-            const auto winner = std::ranges::lower_bound(footprint.taps, positions[output], {}, &Tap::position);
-            if (winner == footprint.taps.end() || winner->position != positions[output]) {
-                throw std::invalid_argument("a position names no tap inside the input");
-            }
-            return add(input + winner->offset, dy[output]);
-        }
-        const double gradient = dy[output] / footprint.divisor;
-        for (const Tap &tap : footprint.taps) add(input + tap.offset, gradient);
-    });
-    Expected dx = sized_for(problem.input_elements());
-    const int64_t roundings =
-        problem.op == Op::Max ? 0 : problem.taps();  // Adding denormals is exact; dividing is not.
-    for (size_t i = 0; i < sums.size(); i++) {
-        dx.values[i] = static_cast<float>(sums[i].value);
-        dx.tolerances[i] = tolerance_of(sums[i].magnitudes, roundings);
-    }
-    return dx;
+Expected reference_backward(const Problem &problem, Bytes dy, std::span<const uint32_t> positions) {
+    if (problem.op == Op::Lp) throw std::invalid_argument("lp's gradient needs x and y");
+    return with_reference(problem, [&](const auto &reference) { return reference.backward(dy, positions, {}, {}); });
+}
+
+Expected reference_backward_from_xy(const Problem &problem, Bytes dy, Bytes x, Bytes y) {
+    return with_reference(problem, [&](const auto &reference) { return reference.backward(dy, {}, x, y); });
 }
 
 std::vector<uint32_t> random_positions(const Problem &problem, uint64_t seed) {
@@ -181,20 +191,6 @@ std::vector<uint32_t> random_positions(const Problem &problem, uint64_t seed) {
         positions[output] = footprint.taps[random_bits(seed, output) % footprint.taps.size()].position;
     });
     return positions;
-}
-
-int64_t first_wrong(const Expected &expected, std::span<const float> results) {
-    constexpr size_t block = 1024;
-    const auto right = [&](size_t i) { return is_right(results[i], expected.values[i], expected.tolerances[i]); };
-    for (size_t begin = 0; begin < results.size(); begin += block) {
-        const size_t end = std::min(begin + block, results.size());
-        int wrong = 0;
-        for (size_t i = begin; i < end; i++) wrong |= int{!right(i)};
-        for (size_t i = begin; wrong != 0 && i < end; i++) {
-            if (!right(i)) return static_cast<int64_t>(i);
-        }
-    }
-    return -1;
 }
 
 }  // namespace pooltune::internal

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "measure/memory.h"
+#include "measure/reference_indices.h"
 #include "measure/varying_sizes.h"
 #include "problem/varying.h"
 
@@ -36,13 +37,13 @@ std::vector<Sample> samples_of_one_size(const Request &request, Pass pass) {
     add(up_to(19), Pattern::SparseSpecials);
     add(up_to(past_any_group), Pattern::DenseSpecials);
     // Max has code of its own for data with no NaN, which has to notice even one.
-    if (view.op == Op::Max && pass != Pass::Backward) {
+    if (view.op == Op::Max && pass != Pass::Backward && !is_integer(view.dtype)) {
         add(up_to(past_any_group), Pattern::DenseExtremes);
         for (int i = 0; i < std::min<int64_t>(fitting, 4); i++) add(up_to(1), Pattern::LoneNan);
     }
     add(up_to(3), Pattern::Huge);
     if (fitting > 0) add(view.outer <= fitting ? request : up_to(32), Pattern::Relu);
-    if (view.op == Op::Max && pass == Pass::Backward) add(up_to(past_any_group), Pattern::Ties, true);
+    if (view.op == Op::Max && is_backward(pass)) add(up_to(past_any_group), Pattern::Ties, true);
     return samples;
 }
 
@@ -71,10 +72,12 @@ double memory_for(const std::vector<Sample> &samples, Pass pass) {
     double largest = 0;
     for (const Sample &sample : samples) {
         const auto bytes = static_cast<double>(sample.problem.bytes_moved(pass));
-        total += 2 * bytes;
-        largest = std::max(largest, bytes);
+        const auto elements = static_cast<double>(sample.problem.input_elements() + sample.problem.output_elements());
+        const double sum_bytes = sample.problem.dtype == DataType::F64 ? 32 : 16;
+        total += (is_backward(pass) || sample.problem.op == Op::Unpool ? 3 : 2) * bytes;
+        largest = std::max(largest, bytes + elements * (is_backward(pass) ? sum_bytes : sum_bytes / 4));
     }
-    return total + (pass == Pass::Backward ? 4 : 2) * largest;
+    return total + largest;
 }
 
 // Any bits at all, the two sides of the last tap, and taps that may lie on padding.
@@ -89,12 +92,41 @@ std::vector<uint32_t> wild_positions(const Problem &problem, uint64_t seed) {
     return positions;
 }
 
+std::vector<std::byte> patterned(const Sample &sample, int64_t elements, uint64_t seed) {
+    std::vector<std::byte> tensor(elements * element_bytes(sample.problem.dtype));
+    fill_pattern(tensor, sample.pattern, sample.problem, seed);
+    return tensor;
+}
+
+void add_indices(Sample &sample, Pass pass, uint64_t seed) {
+    const Scatter scatter = sample.pattern == Pattern::Relu || sample.pattern == Pattern::Ties ? Scatter::Pooled
+                            : sample.pattern == Pattern::Huge                                  ? Scatter::Crowded
+                                                                                               : Scatter::Anywhere;
+    const std::vector<int64_t> indices = random_indices(sample.problem, scatter, seed);
+    sample.saved = pack_indices(sample.problem, indices);
+    sample.expected = reference_unpool(sample.problem, pass, sample.source, indices);
+}
+
+void add_xy(Sample &sample, uint64_t seed) {
+    const Problem &problem = sample.problem;
+    sample.x = patterned(sample, problem.input_elements(), seed);
+    if (sample.wild) {
+        sample.y = patterned(sample, problem.output_elements(), seed + 1);
+        return;
+    }
+    // Max's upper bound is a y whose zeros and NaNs need not have the winning cell's bits, as a kernel's need not.
+    Expected y = reference_forward(problem, sample.x);
+    sample.y = std::move(problem.op == Op::Max ? y.high : y.values);
+    sample.expected = reference_backward_from_xy(problem, sample.source, sample.x, sample.y);
+}
+
 void fill_sample(Sample &sample, Pass pass, uint64_t seed) {
     const Problem &problem = sample.problem;
-    sample.source.resize(pass == Pass::Backward ? problem.output_elements() : problem.input_elements());
-    fill_pattern(sample.source, sample.pattern, problem, seed);
+    sample.source = patterned(sample, is_backward(pass) ? problem.output_elements() : problem.input_elements(), seed);
+    if (problem.op == Op::Unpool) return add_indices(sample, pass, ~seed);
+    if (reads_xy(problem.op, pass)) return add_xy(sample, ~seed);
     std::vector<uint32_t> positions;
-    if (pass != Pass::Backward) {
+    if (!is_backward(pass)) {
         sample.expected = reference_forward(problem, sample.source);
         positions.swap(sample.expected.positions);
     } else if (sample.wild) {
@@ -103,7 +135,7 @@ void fill_sample(Sample &sample, Pass pass, uint64_t seed) {
         if (problem.op == Op::Max) positions = random_positions(problem, ~seed);
         sample.expected = reference_backward(problem, sample.source, positions);
     }
-    if (pass != Pass::Forward) sample.saved = pack_positions(problem, positions);
+    if (uses_saved(problem.op, pass)) sample.saved = pack_positions(problem, positions);
 }
 
 }  // namespace
@@ -125,8 +157,12 @@ Sample make_sample(const Request &request, Pass pass, Pattern pattern, uint64_t 
 Request with_outer(Request request, int64_t outer) {
     const Problem problem = resolve(request);
     // Leading axes that pool nothing count towards `outer` too.
-    for (int axis = 0; axis < problem.rank && problem.windows[problem.rank - 1 - axis].is_identity(); axis++) {
+    for (int axis = 0; axis < problem.rank && problem.op != Op::Unpool; axis++) {
+        if (!problem.windows[problem.rank - 1 - axis].is_identity()) break;
         request.shape[2 + axis] = 1;
+        if (request.output_size.empty()) continue;
+        request.output_size.resize(problem.rank, request.output_size.back());
+        request.output_size[axis] = 1;
     }
     const bool last = request.layout == Layout::ChannelsLast;
     request.shape[0] = last ? outer : 1;

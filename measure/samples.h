@@ -10,11 +10,12 @@ struct Sample {
     Request request;  // The layer at a fixed size and another batch size, which runs the same kernel.
     Problem problem;
     Pattern pattern = Pattern::Relu;
-    bool wild = false;  // `saved` is garbage, so any result is right as long as no access strays.
-    std::vector<float> source{};
-    std::vector<std::byte> saved{};  // What backward reads, or what forward_training must write.
+    bool wild = false;  // `saved` or `y` is garbage, so any result is right as long as no access strays.
+    std::vector<std::byte> source{};
+    std::vector<std::byte> saved{};  // What backward or unpool reads, or what forward_training must write.
     Expected expected{};
-    bool may_be_general = false;  // Its size may be below one tile of a kernel for sizes that vary.
+    bool may_be_general = false;      // Its size may be below one tile of a kernel for sizes that vary.
+    std::vector<std::byte> x{}, y{};  // Only where reads_xy().
 };
 
 // Throws InvalidProblem, or std::runtime_error if verifying them would not fit in memory.

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "measure/patterns.h"
+#include "measure/reference_indices.h"
 
 namespace pooltune::internal {
 namespace {
@@ -13,7 +14,8 @@ size_t pitch(size_t bytes) {
 }
 
 size_t set_pitch(const OperandBytes &bytes) {
-    return pitch(bytes.source) + pitch(bytes.result) + pitch(bytes.saved);
+    return pitch(bytes.source) + pitch(bytes.result) + pitch(bytes.saved) +
+           (bytes.x == 0 ? 0 : pitch(bytes.x) + pitch(bytes.y));
 }
 
 int64_t last_level_cache_bytes() {
@@ -32,28 +34,38 @@ size_t count_sets(const OperandBytes &bytes, Cache cache) {
 }  // namespace
 
 TimingTensors::TimingTensors(const Request &request, Pass pass, Cache cache)
-    : pass_(pass),
+    : pass_(kernel_pass(request.op, pass)),
       bytes_(operand_bytes(resolve(request), pass)),
       sets_(count_sets(bytes_, cache)),
       memory_(sets_ * set_pitch(bytes_)) {
     const Problem problem = resolve(request);
     const Operands first = set(0);
-    if (pass == Pass::Backward && !first.saved.empty()) {
-        fill_timing_input(as_floats(first.result), problem);
-        run_pass(plan_pass(pooltune::Context({.threads = 1}), request, Pass::ForwardTraining), Pass::ForwardTraining,
-                 {.source = first.result, .result = first.source, .saved = first.saved});
-    } else {
-        std::ranges::fill(first.result, std::byte{});  // So that no timed call has to fault pages in.
-        std::ranges::fill(first.saved, std::byte{});
+    const auto run_forward = [&](Pass forward, const Operands &operands) {
+        fill_timing_input(operands.source, problem);
+        run_pass(plan_pass(pooltune::Context({.threads = 1}), request, forward), forward, operands);
+    };
+    std::ranges::fill(first.result, std::byte{});  // So that no timed call has to fault pages in.
+    std::ranges::fill(first.saved, std::byte{});
+    if (request.op == Op::Unpool) {
+        std::ranges::copy(pack_indices(problem, random_indices(problem, Scatter::Pooled, 1)), first.saved.begin());
+    } else if (reads_xy(request.op, pass)) {
+        run_forward(Pass::Forward, {.source = first.x, .result = first.y, .saved = {}});
+    } else if (is_backward(pass) && !first.saved.empty()) {
+        run_forward(Pass::ForwardTraining, {.source = first.result, .result = first.source, .saved = first.saved});
     }
-    fill_timing_input(as_floats(first.source), problem);
+    fill_timing_input(first.source, problem);
     for (size_t i = 1; i < sets_; i++) std::copy_n(first.source.data(), set_pitch(bytes_), set(i).source.data());
 }
 
 Operands TimingTensors::set(size_t index) const {
     std::byte *source = memory_.all().data() + index * set_pitch(bytes_);
     std::byte *result = source + pitch(bytes_.source);
-    return {{source, bytes_.source}, {result, bytes_.result}, {result + pitch(bytes_.result), bytes_.saved}};
+    std::byte *saved = result + pitch(bytes_.result);
+    Operands operands{{source, bytes_.source}, {result, bytes_.result}, {saved, bytes_.saved}};
+    if (bytes_.x == 0) return operands;
+    operands.x = {saved + pitch(bytes_.saved), bytes_.x};
+    operands.y = {operands.x.data() + pitch(bytes_.x), bytes_.y};
+    return operands;
 }
 
 Operands TimingTensors::next() {
@@ -65,7 +77,7 @@ TimedCall TimingTensors::timed_call(const pooltune::Plan &plan) {
     return {.run = [this, plan] { run_pass(plan, pass_, next()); }};
 }
 
-void fill_timing_input(std::span<float> x, const Problem &problem) {
+void fill_timing_input(WritableBytes x, const Problem &problem) {
     fill_pattern(x, Pattern::Relu, problem, 1);
 }
 

@@ -1,7 +1,9 @@
-// The tensors that one pass is timed on: 64-byte aligned, with ReLU-like data and positions from a real forward pass.
+// The tensors that one pass is timed on: 64-byte aligned, with ReLU-like data and y or positions from a real forward
+// pass. Unpool's indices are spread as pooling leaves them.
 #pragma once
 
 #include "measure/cache_mode.h"
+#include "measure/elements.h"
 #include "measure/memory.h"
 #include "measure/public_api.h"
 #include "measure/timing.h"
@@ -31,6 +33,6 @@ private:
 };
 
 // Fills the x that timed calls read, which is also the x behind the positions that backward reads.
-void fill_timing_input(std::span<float> x, const Problem &problem);
+void fill_timing_input(WritableBytes x, const Problem &problem);
 
 }  // namespace pooltune::internal

@@ -9,7 +9,8 @@ namespace {
 
 constexpr size_t margin_bytes = 128;
 
-// A huge finite float, which cannot pass for an expected NaN, and then a NaN, which survives being multiplied by 0.
+// A huge finite float of any width, which cannot pass for an expected NaN, and then a NaN, which survives being
+// multiplied by 0.
 constexpr std::array poisons{std::byte{0x7a}, std::byte{0xff}};
 
 // A tensor with a poisoned margin wherever it does not touch a guard.
@@ -56,22 +57,23 @@ std::string element(const Problem &problem, std::string_view tensor, int64_t ind
 }
 
 const char *result_name(Pass pass) {
-    return pass == Pass::Backward ? "dx" : "y";
+    return is_backward(pass) ? "dx" : "y";
 }
 
-std::string check_result(const Sample &sample, Pass pass, std::span<const float> result) {
+std::string check_result(const Sample &sample, Pass pass, Bytes result) {
     const int64_t i = first_wrong(sample.expected, result);
     if (i < 0) return {};
-    return concat(element(sample.problem, result_name(pass), i), " is ", result[i], ", but should be ",
-                  sample.expected.values[i]);
+    return concat(element(sample.problem, result_name(pass), i), " is ", show_element(sample.problem.dtype, result, i),
+                  ", but should be ", show_element(sample.problem.dtype, sample.expected.values, i));
 }
 
 std::string check_repeat(const Sample &sample, Pass pass, std::span<std::byte> first, std::span<std::byte> second) {
     const int64_t offset = first_difference(first, second);
     if (offset < 0) return {};
     const int64_t i = offset / element_bytes(sample.problem.dtype);
-    return concat(element(sample.problem, result_name(pass), i), " is ", as_floats(first)[i], " in one run and ",
-                  as_floats(second)[i], " in the next, but runs must give the same bits");
+    return concat(element(sample.problem, result_name(pass), i), " is ", show_element(sample.problem.dtype, first, i),
+                  " in one run and ", show_element(sample.problem.dtype, second, i),
+                  " in the next, but runs must give the same bits");
 }
 
 std::string check_saved(const Sample &sample, std::span<const std::byte> saved) {
@@ -93,6 +95,8 @@ Verifier::Verifier(std::vector<Sample> samples, Pass pass)
       samples_(std::move(samples)),
       source_(capacity(&OperandBytes::source)),
       saved_(capacity(&OperandBytes::saved)),
+      x_(capacity(&OperandBytes::x)),
+      y_(capacity(&OperandBytes::y)),
       results_{GuardedBuffer(capacity(&OperandBytes::result)), GuardedBuffer(capacity(&OperandBytes::result))} {}
 
 size_t Verifier::capacity(size_t OperandBytes::*tensor) const {
@@ -105,26 +109,34 @@ size_t Verifier::capacity(size_t OperandBytes::*tensor) const {
 std::string Verifier::check_sample(const Sample &sample, bool misalign, const Runner &runner) {
     const OperandBytes bytes = operand_bytes(sample.problem, pass_);
     const size_t gap = misalign ? element_bytes(sample.problem.dtype) : 0;
-    const size_t saved_gap = misalign ? position_bytes(sample.problem.taps()) : 0;
-    const std::span<const std::byte> input = std::as_bytes(std::span(sample.source));
+    const size_t saved_gap = misalign ? sample.problem.saved_element_bytes() : 0;
+    const bool saves = writes_saved(sample.problem.op, pass_);
     std::span<std::byte> first_result;
     for (const bool repeat : {false, true}) {
         const PlacedTensor source(source_, bytes.source, gap, repeat);
         const PlacedTensor result(results_[repeat ? 1 : 0], bytes.result, gap, repeat);
         const PlacedTensor saved(saved_, bytes.saved, saved_gap, repeat);
-        std::ranges::copy(input, source.bytes().begin());
-        if (pass_ == Pass::Backward) std::ranges::copy(sample.saved, saved.bytes().begin());
+        const PlacedTensor x(x_, bytes.x, gap, repeat);
+        const PlacedTensor y(y_, bytes.y, gap, repeat);
+        const std::array<std::pair<const PlacedTensor *, Bytes>, 4> inputs{
+            {{&source, sample.source},
+             {&saved, saves ? Bytes() : Bytes(sample.saved)},
+             {&x, sample.x},
+             {&y, sample.y}}};
+        for (const auto &[tensor, data] : inputs) std::ranges::copy(data, tensor->bytes().begin());
 
-        runner(sample.request, {source.bytes(), result.bytes(), saved.bytes()}, repeat);
+        runner(sample.request, {source.bytes(), result.bytes(), saved.bytes(), x.bytes(), y.bytes()}, repeat);
 
-        if (!source.margins_are_intact() || !result.margins_are_intact() || !saved.margins_are_intact()) {
-            return "the kernel wrote outside its tensors";
+        for (const PlacedTensor *tensor : {&source, &result, &saved, &x, &y}) {
+            if (!tensor->margins_are_intact()) return "the kernel wrote outside its tensors";
         }
-        if (first_difference(source.bytes(), input) >= 0) return "the kernel wrote to its input";
+        for (const auto &[tensor, data] : inputs) {
+            if (first_difference(data, tensor->bytes()) >= 0) return "the kernel wrote to its input";
+        }
         if (sample.wild) continue;
         std::string mismatch = repeat ? check_repeat(sample, pass_, first_result, result.bytes())
-                                      : check_result(sample, pass_, as_floats(result.bytes()));
-        if (mismatch.empty()) mismatch = check_saved(sample, saved.bytes());
+                                      : check_result(sample, pass_, result.bytes());
+        if (mismatch.empty() && saves) mismatch = check_saved(sample, saved.bytes());
         if (!mismatch.empty()) return mismatch;
         first_result = result.bytes();
     }
@@ -141,7 +153,9 @@ std::string Verifier::check_samples(const std::function<Runner(const Sample &)> 
         const std::string mismatch = check_sample(sample, i % 3 == 2, runner_for(sample));
         if (mismatch.empty()) continue;
         return concat(name(pass_), " of shape [", join(sample.request.shape, ", "), "] on ",
-                      sample.wild ? "garbage positions" : concat(name(sample.pattern), " data"), ": ", mismatch);
+                      sample.wild ? (sample.y.empty() ? "garbage positions" : "a garbage y")
+                                  : concat(name(sample.pattern), " data"),
+                      ": ", mismatch);
     }
     return {};
 }

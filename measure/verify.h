@@ -37,7 +37,7 @@ private:
 
     Pass pass_;
     std::vector<Sample> samples_;
-    GuardedBuffer source_, saved_;
+    GuardedBuffer source_, saved_, x_, y_;
     std::array<GuardedBuffer, 2> results_;  // One for each run.
 };
 

@@ -1,4 +1,4 @@
-add_library(pooltune_problem OBJECT problem.cpp target.cpp varying.cpp view.cpp)
+add_library(pooltune_problem OBJECT geometry.cpp problem.cpp target.cpp varying.cpp view.cpp)
 target_link_libraries(pooltune_problem PUBLIC pooltune_options)
 
 # The same code for the tools. The runtime's libraries take the objects in whole instead.

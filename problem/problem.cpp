@@ -3,22 +3,12 @@
 #include <cmath>
 #include <initializer_list>
 
-#include "problem/text.h"
+#include "problem/geometry.h"
+#include "problem/refusal.h"
 #include "problem/varying.h"
 
 namespace pooltune::internal {
 namespace {
-
-constexpr int64_t max_elements = int64_t{1} << 58;  // Leaves room to add up the bytes of all of a pass's tensors.
-
-template <class... Parts>
-[[noreturn]] void refuse(const char *field, const Parts &...message) {
-    throw InvalidProblem(field, concat(message...));
-}
-
-std::string list(const std::vector<int64_t> &values) {
-    return values.size() == 1 ? concat(values[0]) : concat("[", join(values, ", "), "]");
-}
 
 bool product_exceeds(std::initializer_list<int64_t> factors, int64_t limit) {
     int64_t result = 1;
@@ -28,124 +18,28 @@ bool product_exceeds(std::initializer_list<int64_t> factors, int64_t limit) {
     return result > limit;
 }
 
-void check_shape(const std::vector<int64_t> &shape) {
-    const std::string stated = concat("shape is [", join(shape, ", "), "], but ");
-    if (shape.size() < 3 || shape.size() > 2 + max_rank) {
-        refuse("shape", stated, "it must be N, C and 1 to 3 spatial lengths");
-    }
-    if (shape[0] < 0 || shape[1] < 0) refuse("shape", stated, "N and C cannot be negative");
-    for (size_t i = 2; i < shape.size(); i++) {
-        if (shape[i] < 1 || shape[i] > max_extent) {
-            refuse("shape", stated, "a spatial length must be from 1 to ", max_extent);
-        }
-    }
-}
-
-void check_list(const char *field, const std::vector<int64_t> &values, size_t rank, int64_t least) {
-    if (values.size() > 1 && values.size() != rank) {
-        refuse(field, field, " is ", list(values), ", but it needs one value, or one for each of the shape's ", rank,
-               " spatial axes");
-    }
-    for (const int64_t value : values) {
-        if (value < least) refuse(field, field, " is ", list(values), ", but it must be at least ", least);
-        if (value > max_extent) refuse(field, field, " is ", list(values), ", but it must be at most ", max_extent);
-    }
-}
-
-bool all_equal(const std::vector<int64_t> &values, int64_t wanted) {
-    return std::all_of(values.begin(), values.end(), [&](int64_t value) { return value == wanted; });
-}
-
-void check_fields(const Request &request) {
-    check_shape(request.shape);
-    const size_t rank = request.shape.size() - 2;
-    check_list("kernel", request.kernel, rank, 1);
-    check_list("stride", request.stride, rank, 1);
-    check_list("dilation", request.dilation, rank, 1);
-    check_list("padding", request.pad_begin, rank, 0);
-    check_list("padding", request.pad_end, rank, 0);
-    const bool has_pads = !all_equal(request.pad_begin, 0) || !all_equal(request.pad_end, 0);
-    const bool same = request.padding != Padding::Explicit;
-    if (request.global) {
-        if (!request.kernel.empty()) refuse("kernel", "kernel is ", list(request.kernel), ", but the window is global");
-        if (has_pads || same) refuse("padding", "padding is set, but a global window cannot be padded");
-        if (!all_equal(request.dilation, 1)) {
-            refuse("dilation", "dilation is ", list(request.dilation), ", but a global window cannot be dilated");
-        }
-        return;
-    }
-    if (request.kernel.empty()) refuse("kernel", "kernel is missing: give the window's size, or global");
-    if (request.stride.empty()) {
-        refuse("stride", "stride is missing, and has no default: ONNX would assume 1 and PyTorch the kernel size");
-    }
-    if (same && has_pads) refuse("padding", "padding is ", name(request.padding), ", so pads cannot also be given");
-    if (same && request.ceil_mode) {
-        refuse("ceil_mode", "ceil_mode is true, but padding ", name(request.padding), " already fixes the output size");
-    }
-}
-
-// The first window that misses the input, or -1. Taps can straddle the input only if they are further apart than it
-// is long. Starts then repeat modulo the dilation, and only `length` remainders hit, so few windows need a look.
-int64_t first_empty_window(const Window &w) {
-    const int64_t suspects = w.dilation > w.length ? std::min(w.outputs, w.length + 1) : 1;
-    for (int64_t output = 0; output < suspects; output++) {
-        if (w.valid_taps(output).size() == 0) return output;
-    }
-    return w.valid_taps(w.outputs - 1).size() == 0 ? w.outputs - 1 : -1;
-}
-
-// `axis` counts spatial axes as the user writes them, outermost first.
-Window resolve_axis(const Request &request, size_t axis) {
-    const auto pick = [&](const std::vector<int64_t> &values, int64_t unstated) {
-        return values.empty() ? unstated : values[values.size() == 1 ? 0 : axis];
-    };
-    Window w{.length = request.shape[2 + axis]};
-    if (request.global) return {.length = w.length, .kernel = w.length};
-    w.kernel = pick(request.kernel, 1);
-    w.stride = pick(request.stride, 1);
-    w.dilation = pick(request.dilation, 1);
-    w.pad_begin = pick(request.pad_begin, 0);
-    w.pad_end = pick(request.pad_end, 0);
-    if (request.padding != Padding::Explicit) {
-        const int64_t total =
-            std::max<int64_t>((ceil_div(w.length, w.stride) - 1) * w.stride + w.reach() - w.length, 0);
-        w.pad_begin = request.padding == Padding::Same ? total / 2 : total - total / 2;
-        w.pad_end = total - w.pad_begin;
-    }
-    const auto where = [&] {
-        return concat(" on spatial axis ", axis, " (length ", w.length, ", kernel ", w.kernel, ", stride ", w.stride,
-                      ", dilation ", w.dilation, ", padding ", w.pad_begin, " and ", w.pad_end, ")");
-    };
-    const int64_t padded = w.length + w.pad_begin + w.pad_end;
-    const int64_t slack = padded - w.reach();
-    w.outputs = (request.ceil_mode ? ceil_div(slack, w.stride) : floor_div(slack, w.stride)) + 1;
-    if (w.outputs < 1) {
-        refuse("kernel", "no window fits", where(), ": the kernel spans ", w.reach(), " cells of ", padded);
-    }
-    if (request.ceil_mode && w.cell(w.outputs - 1, 0) >= w.length) w.outputs--;
-    if (w.pad_begin + w.length + std::max(w.pad_end, w.overflow()) > max_extent) {
-        refuse("padding", "the padded length exceeds ", max_extent, where());
-    }
-    if (const int64_t empty = first_empty_window(w); empty >= 0) {
-        refuse("padding", "window ", empty, " holds only padding", where(), ", but every window needs a real cell");
-    }
-    return w;
-}
-
 void check_sizes(const Request &request, const Problem &problem) {
     const Windows &w = problem.windows;
     if (product_exceeds({w[0].kernel, w[1].kernel, w[2].kernel}, max_extent)) {
-        refuse("kernel", "kernel is ", request.global ? "global" : list(request.kernel),
-               ", but a window may have at most ", max_extent, " cells");
+        const bool adaptive = !request.output_size.empty();
+        const char *field = adaptive ? "output_size" : "kernel";
+        refuse_field(field, field, " is ",
+                     request.global ? "global" : show_list(adaptive ? request.output_size : request.kernel),
+                     ", but a window may have at most ", max_extent, " cells");
     }
+    const auto stated = [&] {
+        return concat("shape is ", show_list(request.shape),
+                      request.output_size.empty() ? "" : " and output_size is " + show_list(request.output_size));
+    };
+    const int power = problem.dtype == DataType::F64 ? 57 : 58;  // Leaves room to add up all of a pass's bytes.
     const int64_t inner = problem.layout == Layout::ChannelsLast ? problem.channels : 1;
     const auto longer = [&](int axis) { return std::max(w[axis].length, w[axis].outputs); };
-    if (product_exceeds({problem.batch, problem.channels, longer(0), longer(1), longer(2)}, max_elements)) {
-        refuse("shape", "shape is ", list(request.shape), ", but a tensor may have at most 2^58 elements");
+    if (product_exceeds({problem.batch, problem.channels, longer(0), longer(1), longer(2)}, int64_t{1} << power)) {
+        refuse_field("shape", stated(), ", but a tensor may have at most 2^", power, " elements");
     }
     if (product_exceeds({inner, problem.rank > 1 ? longer(0) : 1, problem.rank > 2 ? longer(1) : 1}, max_extent)) {
-        refuse("shape", "shape is ", list(request.shape), ", but a step along the first spatial axis may span at most ",
-               max_extent, " elements");
+        refuse_field("shape", stated(), ", but a step along the first spatial axis may span at most ", max_extent,
+                     " elements");
     }
 }
 
@@ -157,16 +51,61 @@ void resolve_divisor(const Request &request, Problem &problem) {
     problem.divisor = request.divisor;
     problem.divisor_number = number ? request.divisor_number : 0;
     if (request.op != Op::Avg) {
-        if (request.divisor != Divisor::Unstated) refuse("divisor", stated(), ", but only op avg has a divisor");
+        if (request.divisor != Divisor::Unstated) refuse_field("divisor", stated(), ", but only op avg has a divisor");
+    } else if (!request.output_size.empty()) {
+        if (number || request.divisor == Divisor::Full) {
+            refuse_field("divisor", stated(), ", but an adaptive window divides by its own size");
+        }
+        problem.divisor = Divisor::Valid;
     } else if (request.divisor == Divisor::Unstated) {
         if (std::any_of(problem.windows.begin(), problem.windows.end(), [](auto &w) { return w.is_clipped(); })) {
-            refuse("divisor",
-                   "divisor is missing, but windows reach outside the input, where frameworks disagree: use valid "
-                   "(ONNX, TensorFlow, Paddle), padded (PyTorch), full (oneDNN) or a number");
+            refuse_field(
+                "divisor",
+                "divisor is missing, but windows reach outside the input, where frameworks disagree: use valid "
+                "(ONNX, TensorFlow, Paddle), padded (PyTorch), full (oneDNN) or a number");
         }
         problem.divisor = Divisor::Full;
     } else if (number && !(std::abs(request.divisor_number) >= 1e-30 && std::abs(request.divisor_number) <= 1e30)) {
-        refuse("divisor", stated(), ", but its magnitude must be from 1e-30 to 1e30");
+        refuse_field("divisor", stated(), ", but its magnitude must be from 1e-30 to 1e30");
+    } else if (const double n = request.divisor_number;
+               number && is_integer(request.dtype) && (n < 1 || n > max_extent || n != std::floor(n))) {
+        refuse_field("divisor", stated(), ", but for ", name(request.dtype), " it must be a whole number from 1 to ",
+                     max_extent);
+    }
+}
+
+void check_arithmetic(const Request &request) {
+    if (!has_type(request.op, request.dtype)) {
+        refuse_field("dtype", "dtype is ", name(request.dtype), ", but op ", name(request.op), " takes only floats");
+    }
+    if (request.op != Op::Max && request.ties != Ties::First) {
+        refuse_field("ties", "ties is ", name(request.ties), ", but only op max has ties");
+    }
+    if (request.op != Op::Lp && request.p != 2)
+        refuse_field("p", "p is ", request.p, ", but only op lp has an exponent");
+    if (!(request.p >= 1 && request.p <= 1e30))
+        refuse_field("p", "p is ", request.p, ", but it must be from 1 to 1e30");
+    if (request.zero_point == 0) return;
+    const std::string stated = concat("zero_point is ", request.zero_point, ", but ");
+    if (!is_integer(request.dtype)) refuse_field("zero_point", stated, "only i8 and u8 have one");
+    const int least = request.dtype == DataType::I8 ? -128 : 0;
+    if (request.zero_point < least || request.zero_point > least + 255) {
+        refuse_field("zero_point", stated, name(request.dtype), " runs from ", least, " to ", least + 255);
+    }
+}
+
+void check_indices(const Problem &problem) {
+    if (problem.op != Op::Max && problem.op != Op::Unpool) {
+        const char *rule = ", but only max and unpool have indices";
+        if (problem.indices != Indices::Plane) refuse_field("indices", "indices is ", name(problem.indices), rule);
+        if (problem.index_type != IndexType::I64)
+            refuse_field("index_type", "index_type is ", name(problem.index_type), rule);
+    }
+    const int64_t planes = problem.indices == Indices::Plane ? 1 : problem.batch * problem.channels;
+    const int64_t last =
+        planes * product(problem.windows, problem.op == Op::Max ? &Window::length : &Window::outputs) - 1;
+    if (problem.index_type == IndexType::I32 && last > max_extent) {
+        refuse_field("index_type", "index_type is i32, but the indices run up to ", last, ": use i64");
     }
 }
 
@@ -187,22 +126,42 @@ std::vector<int64_t> Problem::output_shape() const {
 }
 
 int64_t Problem::bytes_moved(Pass pass) const {
-    return (input_elements() + output_elements()) * element_bytes(dtype) + (pass == Pass::Forward ? 0 : saved_bytes());
+    return (input_elements() + output_elements()) * element_bytes(dtype) * (reads_xy(op, pass) ? 2 : 1) +
+           (uses_saved(op, pass) ? saved_bytes() : 0);
+}
+
+std::string_view Problem::lacks(Pass pass) const {
+    if (is_integer(dtype) && is_backward(pass)) return "integers have no gradient";
+    if (ties != Ties::First && pass == Pass::Backward) {
+        return "saved positions name only the first maximum, so other ties need backward_from_xy";
+    }
+    return {};
+}
+
+std::vector<Pass> Problem::kernel_passes() const {
+    std::vector<Pass> passes(all_passes.begin(), all_passes.end());
+    std::erase_if(passes, [&](Pass pass) { return !has(pass) || kernel_pass(op, pass) != pass; });
+    return passes;
 }
 
 Problem resolve(const Request &request) {
     if (!request.examples.empty()) return resolve_varying(request);
-    check_fields(request);
+    check_arithmetic(request);
+    const Windows windows = resolve_windows(request);
     Problem problem{.op = request.op,
                     .dtype = request.dtype,
                     .layout = request.layout,
                     .batch = request.shape[0],
                     .channels = request.shape[1],
-                    .rank = static_cast<int>(request.shape.size()) - 2};
-    for (int axis = 0; axis < problem.rank; axis++) {
-        problem.windows[problem.rank - 1 - axis] = resolve_axis(request, axis);
-    }
+                    .rank = static_cast<int>(request.shape.size()) - 2,
+                    .windows = windows,
+                    .ties = request.ties,
+                    .p = request.p,
+                    .zero_point = request.zero_point,
+                    .indices = request.indices,
+                    .index_type = request.index_type};
     check_sizes(request, problem);
+    check_indices(problem);
     resolve_divisor(request, problem);
     return problem;
 }

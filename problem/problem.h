@@ -33,6 +33,10 @@ constexpr int integer_sum_bytes(int64_t taps) {
     return taps < (1 << 7) ? 2 : taps < (1 << 23) ? 4 : 8;
 }
 
+constexpr bool has_type(Op op, DataType dtype) {
+    return !is_integer(dtype) || op == Op::Max || op == Op::Avg;
+}
+
 constexpr int index_bytes(IndexType type) {
     return type == IndexType::I64 ? 8 : 4;
 }
@@ -62,9 +66,19 @@ struct Problem {
     int64_t input_elements() const { return batch * channels * product(windows, &Window::length); }
     int64_t output_elements() const { return batch * channels * product(windows, &Window::outputs); }
     int64_t taps() const { return product(windows, &Window::kernel); }
-    int64_t saved_bytes() const { return op == Op::Max ? output_elements() * position_bytes(taps()) : 0; }
+    // The width of one position, or of one of unpool's indices.
+    int saved_element_bytes() const { return op == Op::Unpool ? index_bytes(index_type) : position_bytes(taps()); }
+    int64_t saved_bytes() const {
+        return (op == Op::Max ? output_elements() : op == Op::Unpool ? input_elements() : 0) * saved_element_bytes();
+    }
     // What `pass` has to read and write, each byte once.
     int64_t bytes_moved(Pass pass) const;
+
+    // Why it has no such pass. Empty if it has.
+    std::string_view lacks(Pass pass) const;
+    bool has(Pass pass) const { return lacks(pass).empty(); }
+    // Each kernel_pass() that it has, once.
+    std::vector<Pass> kernel_passes() const;
 };
 
 // Throws InvalidProblem. Afterwards no size or byte count of the problem overflows 64 bits.

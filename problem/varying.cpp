@@ -16,6 +16,11 @@ void check_examples(const Request &request) {
                                              : "C cannot be any: only spatial lengths can");
     }
     if (count == 0) throw InvalidProblem("examples", "examples is set, but no length in shape is any");
+    if (request.op == Op::Unpool || !request.output_size.empty()) {
+        throw InvalidProblem("shape",
+                             concat("a length is any, but ", request.op == Op::Unpool ? "unpool" : "an adaptive window",
+                                    " needs fixed lengths: list a workload for each size"));
+    }
     if (request.examples.size() > max_examples) {
         throw InvalidProblem("examples",
                              concat("there are ", request.examples.size(), " examples, but at most ", max_examples));
@@ -102,6 +107,7 @@ std::vector<View> varying_views(Problem problem, const Variation &variation) {
     const bool all_taps_count = counts_taps && make_view(problem).divisor == Divisor::Number;
     for (int axis = 0; axis < max_rank; axis++) {
         if (variation[axis] == Varies::Whole && !problem.windows[axis].is_whole()) return {};
+        if (variation[axis] != Varies::No && problem.windows[axis].adaptive) return {};
         problem.windows[axis].varies = variation[axis];
     }
     std::vector<View> views{make_view(problem)};

@@ -11,7 +11,7 @@ void reduce_divisor(View &view) {
         view.divisor = Divisor::Full;
         return;
     }
-    bool all_taps_count = !view.varies();
+    bool all_taps_count = !view.varies() && std::ranges::none_of(view.windows, &Window::adaptive);
     for (int axis = 0; axis < max_rank; axis++) {
         const Window &w = view.windows[axis];
         const Range counted = view.counted_cells(axis);
@@ -33,6 +33,7 @@ Window reset_unused_fields(Window w, Divisor divisor) {
 
 std::string spell(const Window &w) {
     if (w.varies == Varies::Whole) return "any:global";
+    if (w.adaptive) return concat(w.length, ">", w.outputs, ":adaptive");
     std::string text = concat(w.is_fixed() ? concat(w.length, ">", w.outputs) : "any", ":k", w.kernel, "s", w.stride);
     if (w.dilation > 1) text += concat("d", w.dilation);
     if (w.varies == Varies::LengthAndPad) return text + "p?";
@@ -55,7 +56,15 @@ View make_view(const Problem &problem) {
               .inner = last ? problem.channels : 1,
               .windows = problem.windows,
               .divisor = problem.divisor,
-              .divisor_number = problem.divisor_number};
+              .divisor_number = problem.divisor_number,
+              .ties = problem.ties,
+              .p = problem.p,
+              .zero_point = problem.op == Op::Avg ? problem.zero_point : 0};
+    if (problem.op == Op::Unpool) {
+        view.indices = problem.indices;
+        view.index_type = problem.index_type;
+        return view;
+    }
     reduce_divisor(view);
 
     int end = max_rank;
@@ -77,14 +86,28 @@ View make_view(const Problem &problem) {
     return view;
 }
 
+View make_view(const Problem &problem, Pass pass) {
+    View view = make_view(problem);
+    if (pass != Pass::BackwardFromXY) view.ties = Ties::First;
+    return view;
+}
+
 std::string signature(const View &view) {
     std::string text = concat(name(view.op), " ", name(view.dtype));
     for (int axis = max_rank - 1; axis >= 0; axis--) {
-        if (view.windows[axis] != Window{}) text += concat(" ", spell(view.windows[axis]));
+        const Window &w = view.windows[axis];
+        if (w != Window{}) text += concat(" ", view.op == Op::Unpool ? concat(w.length, ">", w.outputs) : spell(w));
     }
     text += concat(" inner=", view.inner);
-    if (view.divisor == Divisor::Number) return concat(text, " divisor=", view.divisor_number);
-    return view.op == Op::Avg ? concat(text, " divisor=", name(view.divisor)) : text;
+    if (view.op == Op::Avg) {
+        text += view.divisor == Divisor::Number ? concat(" divisor=", view.divisor_number)
+                                                : concat(" divisor=", name(view.divisor));
+    }
+    if (view.op == Op::Lp) text += concat(" p=", view.p);
+    if (view.op == Op::Unpool) text += concat(" indices=", name(view.indices), ":", name(view.index_type));
+    if (view.zero_point != 0) text += concat(" zero_point=", view.zero_point);
+    if (view.ties != Ties::First) text += concat(" ties=", name(view.ties));
+    return text;
 }
 
 }  // namespace pooltune::internal

@@ -14,7 +14,7 @@ constexpr int64_t max_index = max_extent / 4;
 //
 // The view is canonical, so two spellings of one computation share their kernels. Axes that pool nothing are folded
 // into `outer` or `inner`, neighbouring axes that are pooled whole become one, and fields with no effect are reset.
-// None of this changes a saved position. An axis that varies stays as it is.
+// None of this changes a saved position. An axis that varies stays as it is, and so do all of unpool's.
 struct View {
     Op op = Op::Max;
     DataType dtype = DataType::F32;
@@ -48,6 +48,8 @@ struct View {
 };
 
 View make_view(const Problem &problem);
+// What the kernel of one pass sees, and is filed under: only backward_from_xy keeps `ties`.
+View make_view(const Problem &problem, Pass pass);
 
 // A readable name for everything that a tuned kernel bakes in, which is all of the view but `outer` and what varies.
 // Built kernels and stored trials are matched by this text, so its spelling is part of the kernel ABI.

@@ -1,6 +1,7 @@
 add_library(pooltune_runtime_objects OBJECT
     c_api.cpp c_structs.cpp cpu_executor.cpp dispatch.cpp plan.cpp regions.cpp registry.cpp thread_pool.cpp
-    tuned_kernel.cpp)
+    tuned_kernel.cpp
+    indices/indices.cpp)
 target_link_libraries(pooltune_runtime_objects PRIVATE pooltune_options)
 
 # Adds the general kernels' driver to those objects, and sets POOLTUNE_GENERAL_OBJECTS to their compiled code.

@@ -17,6 +17,7 @@ struct pooltune_plan : internal::Plan {
 
 namespace {
 
+using internal::Conversion;
 using internal::Failure;
 using internal::Pass;
 using internal::required;
@@ -69,7 +70,12 @@ internal::Target read_target(const char *max_target) {
 }
 
 pooltune_status run(Pass pass, const pooltune_plan *plan, const pooltune_call *call) {
-    return guarded([&] { required(plan, "plan").run(pass, internal::read_call(call)); });
+    return guarded([&] { required(plan, "plan").run(pass, sized(call, "call")); });
+}
+
+pooltune_status convert(Conversion conversion, const pooltune_plan *plan, const pooltune_call *call,
+                        const void *indices) {
+    return guarded([&] { required(plan, "plan").convert(conversion, sized(call, "call"), indices); });
 }
 
 }  // namespace
@@ -111,7 +117,7 @@ pooltune_status pooltune_context_load(pooltune_context *context, const char *pat
 pooltune_status pooltune_plan_create(pooltune_context *context, const pooltune_problem *problem, pooltune_plan **plan) {
     return guarded([&] {
         required(plan, "plan") = nullptr;
-        const pooltune_problem &stated = sized(problem, "problem");
+        const pooltune_problem stated = internal::whole_problem(problem);
         const std::shared_ptr<internal::Context> &shared = required(context, "context").shared;
         const internal::Target target = internal::read_device(stated, shared->target);
         *plan =
@@ -139,7 +145,9 @@ size_t pooltune_plan_saved_bytes(const pooltune_plan *plan) {
 }
 
 size_t pooltune_plan_workspace_bytes(const pooltune_plan *plan) {
-    return plan == nullptr ? 0 : plan->workspace_bytes();
+    size_t bytes = 0;
+    if (plan != nullptr) guarded([&] { bytes = plan->workspace_bytes(); });
+    return bytes;
 }
 
 int32_t pooltune_plan_is_tuned(const pooltune_plan *plan, int32_t pass) {
@@ -165,4 +173,16 @@ pooltune_status pooltune_forward_training(const pooltune_plan *plan, const poolt
 
 pooltune_status pooltune_backward(const pooltune_plan *plan, const pooltune_call *call) {
     return run(Pass::Backward, plan, call);
+}
+
+pooltune_status pooltune_backward_from_xy(const pooltune_plan *plan, const pooltune_call *call) {
+    return run(Pass::BackwardFromXY, plan, call);
+}
+
+pooltune_status pooltune_saved_to_indices(const pooltune_plan *plan, const pooltune_call *call, void *indices) {
+    return convert(Conversion::ToIndices, plan, call, indices);
+}
+
+pooltune_status pooltune_indices_to_saved(const pooltune_plan *plan, const pooltune_call *call, const void *indices) {
+    return convert(Conversion::ToSaved, plan, call, indices);
 }

@@ -19,10 +19,16 @@ Request read_request(const pooltune_problem &c) {
         throw InvalidProblem("shape", concat("rank is ", c.rank, ", but there must be 1 to 3 spatial axes"));
     }
     const auto list = [&](const int64_t *values) { return std::vector<int64_t>(values, values + c.rank); };
-    const bool global = checked(c.window, 2, "window") == POOLTUNE_WINDOW_GLOBAL;
-    const auto unless_unused = [&](const int64_t *values) {
-        return global && std::count(values, values + c.rank, 0) == c.rank ? std::vector<int64_t>{} : list(values);
+    const int32_t window = checked(c.window, 3, "window");
+    const bool unpool = c.op == POOLTUNE_OP_UNPOOL;
+    const auto list_if = [&](bool needed, const int64_t *values) {
+        return needed || std::count(values, values + c.rank, 0) < c.rank ? list(values) : std::vector<int64_t>{};
     };
+    const std::vector<int64_t> output_size = list_if(window == POOLTUNE_WINDOW_ADAPTIVE, c.output_size);
+    const bool sliding = window == POOLTUNE_WINDOW_SLIDING;
+    if (sliding && !unpool && !output_size.empty()) {
+        throw InvalidProblem("output_size", "output_size is set, so window must be Adaptive");
+    }
     if (c.divisor_number != 0 && c.divisor != POOLTUNE_DIVISOR_NUMBER) {
         throw InvalidProblem("divisor", concat("divisor_number is ", c.divisor_number, ", so divisor must be Number"));
     }
@@ -30,25 +36,31 @@ Request read_request(const pooltune_problem &c) {
             .dtype = read_enum<DataType>(c.dtype, "dtype"),
             .layout = read_enum<Layout>(c.layout, "layout"),
             .shape = {c.shape, c.shape + 2 + c.rank},
-            .global = global,
-            .kernel = unless_unused(c.kernel),
-            .stride = unless_unused(c.stride),
+            .global = window == POOLTUNE_WINDOW_GLOBAL,
+            .kernel = list_if(sliding && !unpool, c.kernel),
+            .stride = list_if(sliding && !unpool, c.stride),
             .dilation = list(c.dilation),
             .padding = read_enum<Padding>(c.padding, "padding"),
             .pad_begin = list(c.pad_begin),
             .pad_end = list(c.pad_end),
             .ceil_mode = c.ceil_mode != 0,
             .divisor = read_enum<Divisor>(c.divisor, "divisor"),
-            .divisor_number = c.divisor_number};
+            .divisor_number = c.divisor_number,
+            .output_size = output_size,
+            .ties = read_enum<Ties>(c.ties, "ties"),
+            .p = c.p,
+            .zero_point = c.zero_point,
+            .indices = read_enum<Indices>(c.indices, "indices"),
+            .index_type = read_enum<IndexType>(c.index_type, "index_type")};
 }
 
 }  // namespace
 
-pooltune_call read_call(const pooltune_call *call) {
-    constexpr size_t before_streams = offsetof(pooltune_call, stream);
-    if (required(call, "call").size != before_streams) return sized(call, "call");
-    pooltune_call grown = POOLTUNE_CALL_INIT;
-    std::memcpy(&grown, call, before_streams);
+pooltune_problem whole_problem(const pooltune_problem *problem) {
+    constexpr size_t first_release = offsetof(pooltune_problem, output_size);
+    if (required(problem, "problem").size != first_release) return sized(problem, "problem");
+    pooltune_problem grown = POOLTUNE_PROBLEM_INIT;
+    std::memcpy(&grown, problem, first_release);
     return grown;
 }
 

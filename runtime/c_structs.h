@@ -16,7 +16,7 @@ T &required(T *pointer, const char *name) {
     return *pointer;
 }
 
-// When a struct grows, its older sizes must still be accepted, as read_call does.
+// When a struct grows, its released sizes must still be accepted, as whole_problem does.
 template <class Struct>
 const Struct &sized(const Struct *pointer, const char *name) {
     if (required(pointer, name).size == sizeof(Struct)) return *pointer;
@@ -24,7 +24,8 @@ const Struct &sized(const Struct *pointer, const char *name) {
                   sizeof(Struct), ": use the struct's _INIT macro, and headers no newer than the library");
 }
 
-pooltune_call read_call(const pooltune_call *call);
+// With defaults in the fields that the caller's header does not have.
+pooltune_problem whole_problem(const pooltune_problem *problem);
 // The target of the problem's device, which is `cpu` unless that is a GPU.
 Target read_device(const pooltune_problem &problem, Target cpu);
 // Also throws InvalidProblem.

@@ -32,7 +32,15 @@ struct PassToRun {
     int64_t launch_elements = POOLTUNE_GPU_MAX_ELEMENTS;  // A GPU cuts larger tensors into several launches.
 };
 
+// A plan makes a conversion's executor when it first runs one. It may ask for no workspace.
+struct ConversionToRun {
+    const Problem &problem;  // Of max, and not empty. Indices count its own axes, which a view would fold.
+    Conversion conversion;
+    int64_t launch_elements = POOLTUNE_GPU_MAX_ELEMENTS;
+};
+
 // The context must outlive the executor.
+std::unique_ptr<Executor> make_cpu_executor(Context &context, const ConversionToRun &job);
 std::unique_ptr<Executor> make_cpu_executor(Context &context, const PassToRun &job);
 std::unique_ptr<Executor> make_cuda_executor(const PassToRun &job);
 std::unique_ptr<Executor> make_opencl_executor(Context &context, const PassToRun &job);

@@ -6,7 +6,7 @@
 #include <mutex>
 
 #include "runtime/context.h"
-#include "runtime/executor.h"
+#include "runtime/executor_slot.h"
 
 namespace pooltune::internal {
 
@@ -21,32 +21,41 @@ public:
     Plan(std::shared_ptr<Context> context, const Problem &problem, Target target, int64_t passes, bool require_tuned);
 
     void run(Pass pass, const pooltune_call &call) const;
+    void convert(Conversion conversion, const pooltune_call &call, const void *indices) const;
 
     const Problem &problem() const { return problem_; }
     size_t workspace_bytes() const;
-    bool is_tuned(Pass pass) const { return choice(pass).tuned != nullptr; }
+    bool is_tuned(Pass pass) const { return is_wanted(pass) && choice(pass).tuned != nullptr; }
     const std::string &explain() const;
 
 private:
     struct Choice {
-        bool wanted = false;
         const pooltune_kernel *tuned = nullptr;
-        std::unique_ptr<Executor> executor;  // Null if there is nothing to compute or the pass may not run.
-        size_t workspace_bytes = 0;
+        const View *view = nullptr;  // Null if there is nothing to compute or the pass may not run.
+        ExecutorSlot executor;
     };
 
-    const Choice &choice(Pass pass) const { return choices_[static_cast<int>(pass)]; }
+    bool is_wanted(Pass pass) const { return (wanted_ & flag(pass)) != 0; }
+    const Choice &choice(Pass pass) const { return choices_[static_cast<int>(kernel_pass(problem_.op, pass))]; }
+    const std::vector<Key> &keys(Pass pass) const {
+        return pass == Pass::BackwardFromXY && !tie_keys_.empty() ? tie_keys_ : keys_;
+    }
     const View &view() const { return keys_.front().view; }
-    Choice choose(Pass pass) const;
+    void choose(Pass pass);
+    const Executor &executor(Pass pass) const;
+    void check_stream(const pooltune_call &call) const;
     std::string explain_miss(Pass pass) const;
     void check_tuned(Pass pass) const;
 
     std::shared_ptr<Context> context_;
     Target target_;
     Problem problem_;
-    std::vector<Key> keys_;  // The first is for the exact size.
+    std::vector<Key> keys_;      // The first is for the exact size.
+    std::vector<Key> tie_keys_;  // Those of backward_from_xy, if `ties` makes them differ.
+    int64_t wanted_ = 0;
     bool require_tuned_;
-    std::array<Choice, all_passes.size()> choices_;
+    std::array<Choice, all_passes.size()> choices_;  // By kernel_pass().
+    std::array<ExecutorSlot, 2> conversions_;
     mutable std::once_flag explained_;
     mutable std::string explanation_;
 };

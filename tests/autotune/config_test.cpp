@@ -146,14 +146,6 @@ TEST(Config, MistakesGiveTheLineTheValueAndTheRule) {
     }
 }
 
-TEST(Config, SaysWhatIsNotSupported) {
-    for (const std::string &text :
-         {edited("max", "lp"), plain_config + "    dtype: [f32, f16]\n", plain_config + "    ties: split\n",
-          plain_config + "    passes: backward_from_xy\n", plain_config + "    output_size: 2\n"}) {
-        EXPECT_THAT(config_mistake(text), HasSubstr("not supported in this release")) << text;
-    }
-}
-
 TEST(Config, RefusesWhatIsPastItsLimits) {
     EXPECT_THAT(config_mistake("a: " + std::string(10000, '[')), HasSubstr("nested more than 16 deep"));
     EXPECT_THAT(config_mistake(std::string(max_yaml_values + 1, '[')), HasSubstr("brackets and commas"));

@@ -50,17 +50,6 @@ TEST_F(NoDriver, OpenClWithNoPlatform) {
     EXPECT_EXIT(try_both(Target::OpenCl), testing::ExitedWithCode(0), "OpenCL has no platform");
 }
 
-TEST(Compatibility, ACallFromBeforeStreamsStillRuns) {
-    Floats y = untouched;
-    pooltune_call call = POOLTUNE_CALL_INIT;
-    call.size = offsetof(pooltune_call, stream);
-    call.x = marker_input.data();
-    call.y = y.data();
-    call.stream = &call;  // Past the old struct's end, so it must not be read.
-    EXPECT_EQ(pooltune_forward(marker_plan(pooltune::Context(), Target::X86_64).get(), &call), POOLTUNE_OK);
-    EXPECT_EQ(y, pooled);
-}
-
 TEST(Compatibility, MaxTargetIsOnlyForCpus) {
     EXPECT_THAT([] { pooltune::Context({.max_target = "cuda"}); }, refuses("max_target is 'cuda'"));
 }

@@ -16,8 +16,17 @@ using testing::ElementsAre;
 using testing::FloatEq;
 using testing::IsNan;
 
-Expected forward(const Request &request, const Floats &x) {
-    return reference_forward(resolve(request), x);
+struct Answer : Expected {
+    explicit Answer(Expected expected) : Expected(std::move(expected)), numbers(decode<float>(dtype, values)) {}
+    Floats numbers;
+};
+
+std::vector<std::byte> typed(const Request &request, const Floats &values) {
+    return encode(request.dtype, {values.begin(), values.end()});
+}
+
+Answer forward(const Request &request, const Floats &x) {
+    return Answer(reference_forward(resolve(request), typed(request, x)));
 }
 
 Request whole(Op op, int64_t length) {
@@ -25,9 +34,9 @@ Request whole(Op op, int64_t length) {
 }
 
 TEST(Reference, MaxSkipsPaddingAndCountsItInPositions) {
-    const Expected y = forward({.shape = {1, 1, 2, 2}, .kernel = {2}, .stride = {2}, .pad_begin = {1}, .pad_end = {1}},
-                               {-1, -2, -3, -4});
-    EXPECT_THAT(y.values, ElementsAre(-1, -2, -3, -4));
+    const Answer y = forward({.shape = {1, 1, 2, 2}, .kernel = {2}, .stride = {2}, .pad_begin = {1}, .pad_end = {1}},
+                             {-1, -2, -3, -4});
+    EXPECT_THAT(y.numbers, ElementsAre(-1, -2, -3, -4));
     EXPECT_THAT(y.positions, ElementsAre(3, 2, 1, 0));
 }
 
@@ -35,17 +44,17 @@ TEST(Reference, MaxInThreeDilatedAxes) {
     Floats x(27);
     x[2 * 9 + 0 * 3 + 2] = 5;
     x[1 * 9 + 1 * 3 + 1] = 9;  // Between the taps.
-    const Expected y = forward({.shape = {1, 1, 3, 3, 3}, .kernel = {2}, .stride = {1}, .dilation = {2}}, x);
-    EXPECT_THAT(y.values, ElementsAre(5));
+    const Answer y = forward({.shape = {1, 1, 3, 3, 3}, .kernel = {2}, .stride = {1}, .dilation = {2}}, x);
+    EXPECT_THAT(y.numbers, ElementsAre(5));
     EXPECT_THAT(y.positions, ElementsAre(0b101));
 }
 
 TEST(Reference, LayoutDecidesWhichValuesShareAWindow) {
     Request request{.shape = {2, 2, 2}, .global = true};
     const Floats x{1, 2, 3, 4, 8, 7, 6, 5};
-    EXPECT_THAT(forward(request, x).values, ElementsAre(2, 4, 8, 6));
+    EXPECT_THAT(forward(request, x).numbers, ElementsAre(2, 4, 8, 6));
     request.layout = Layout::ChannelsLast;
-    EXPECT_THAT(forward(request, x).values, ElementsAre(3, 4, 8, 7));
+    EXPECT_THAT(forward(request, x).numbers, ElementsAre(3, 4, 8, 7));
 }
 
 TEST(Reference, TheFirstMaximumOrTheFirstNanWins) {
@@ -69,7 +78,7 @@ TEST(Reference, EachDivisor) {
                         .divisor = divisor,
                         .divisor_number = number},
                        {1, 2, 3, 4})
-            .values;
+            .numbers;
     };
     EXPECT_THAT(average(Divisor::Valid), ElementsAre(1.5, 3, 4));
     EXPECT_THAT(average(Divisor::Padded), ElementsAre(1, 3, 2));
@@ -80,7 +89,7 @@ TEST(Reference, EachDivisor) {
 TEST(Reference, BackwardGivesLosersZeroWhateverDyIs) {
     const Problem problem = resolve({.shape = {1, 1, 5}, .kernel = {2}, .stride = {1}});
     const std::vector<uint32_t> positions{1, 0, 1, 1};
-    EXPECT_THAT(reference_backward(problem, Floats{2, 3, INFINITY, NAN}, positions).values,
+    EXPECT_THAT(Answer(reference_backward(problem, Floats{2, 3, INFINITY, NAN}, positions)).numbers,
                 ElementsAre(0, 5, 0, INFINITY, IsNan()));
 }
 
@@ -96,15 +105,15 @@ TEST(Reference, BackwardMatchesFiniteDifferences) {
         Floats dy(problem.output_elements());
         fill_pattern(dy, Pattern::Negative, problem, seed);
 
-        const Expected y = reference_forward(problem, x);
-        const Floats dx = reference_backward(problem, dy, y.positions).values;
+        const Answer y = forward(request, x);
+        const Floats dx = Answer(reference_backward(problem, dy, y.positions)).numbers;
         for (size_t i = 0; i < x.size(); i++) {
             const float step = problem.op == Op::Max ? 0.5F : 1024;
             x[i] += step;
-            const Floats moved = reference_forward(problem, x).values;
+            const Floats moved = forward(request, x).numbers;
             x[i] -= step;
             double slope = 0;
-            for (size_t o = 0; o < dy.size(); o++) slope += dy[o] * (moved[o] - y.values[o]) / step;
+            for (size_t o = 0; o < dy.size(); o++) slope += dy[o] * (moved[o] - y.numbers[o]) / step;
             ASSERT_NEAR(dx[i], slope, 1e-4 * std::abs(slope)) << "at " << i;
         }
     }

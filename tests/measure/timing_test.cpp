@@ -108,9 +108,10 @@ TEST(Floor, WritesEveryOutputByteAndNoInput) {
         const std::vector<TimedCall> candidates = floor_candidates(tensors, 3);
         ASSERT_GE(candidates.size(), 3);
         for (const TimedCall &candidate : candidates) {
-            for (const auto tensor : {all.source, all.result, all.saved}) std::ranges::fill(tensor, mark);
+            for (const auto tensor : {all.source, all.result, all.saved, all.x, all.y}) std::ranges::fill(tensor, mark);
             candidate.run();
-            EXPECT_EQ(std::ranges::count(all.source, mark), all.source.size());
+            for (const auto input : {all.source, all.x, all.y})
+                EXPECT_EQ(std::ranges::count(input, mark), input.size());
             EXPECT_EQ(std::ranges::count(all.result, mark), 0);
             EXPECT_EQ(std::ranges::count(all.saved, mark), pass == Pass::Backward ? all.saved.size() : 0);
         }

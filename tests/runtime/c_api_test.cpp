@@ -86,7 +86,7 @@ TEST(CApi, BadOptions) {
 
 TEST(CApi, BadProblemFields) {
     expect_failure(plan_with(&pooltune_problem::size, 0), "problem->size is 0");
-    expect_failure(plan_with(&pooltune_problem::op, 2), "op is 2");
+    expect_failure(plan_with(&pooltune_problem::op, 4), "op is 4");
     expect_failure(plan_with(&pooltune_problem::dtype, -1), "dtype is -1");
     expect_failure(plan_with(&pooltune_problem::layout, 2), "layout is 2");
     expect_failure(plan_with(&pooltune_problem::device, 9), "device is 9");

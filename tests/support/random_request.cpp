@@ -1,5 +1,6 @@
 #include "tests/support/random_request.h"
 
+#include <cmath>
 #include <random>
 
 #include "problem/problem.h"
@@ -19,6 +20,10 @@ public:
     template <class T>
     T one_of(std::initializer_list<T> values) {
         return values.begin()[between(0, std::ssize(values) - 1)];
+    }
+    template <class T>
+    T one_of(const std::vector<T> &values) {
+        return values.at(between(0, std::ssize(values) - 1));
     }
 
 private:
@@ -40,6 +45,11 @@ void add_axis(Request &request, int64_t longest, Dice &dice) {
     }
     request.shape.push_back(w.length);
     if (request.global) return;
+    if (!request.output_size.empty()) {
+        const int64_t most = request.op == Op::Unpool || dice.one_in(5) ? 3 * w.length : dice.one_in(2) ? 7 : w.length;
+        request.output_size[request.shape.size() - 3] = dice.between(1, most);
+        return;
+    }
     request.kernel.push_back(w.kernel);
     request.stride.push_back(w.stride);
     request.dilation.push_back(w.dilation);
@@ -60,17 +70,41 @@ Request with_geometry(Request request, int64_t rank, const RequestLimits &limits
 bool is_acceptable(const Request &request, const RequestLimits &limits) {
     try {
         const Problem problem = resolve(request);
+        const bool may_grow = request.op == Op::Unpool || !request.output_size.empty();
+        if (may_grow && problem.output_elements() > limits.elements) return false;
         return problem.input_elements() <= limits.elements && (request.global || problem.taps() <= limits.taps);
     } catch (const InvalidProblem &) {
         return false;
     }
 }
 
+// Adds the type, and what only some operators and types have.
+void vary(Request &kind, int64_t rank, const RequestLimits &limits, Dice dice) {
+    std::vector<DataType> dtypes = limits.dtypes;
+    std::erase_if(dtypes, [&](DataType dtype) { return !has_type(kind.op, dtype); });
+    if (dtypes.empty()) throw std::invalid_argument(concat("none of the dtypes suits ", name(kind.op)));
+    kind.dtype = dice.one_of(dtypes);
+    const bool unpool = kind.op == Op::Unpool;
+    const bool sized = unpool ? dice.one_in(2) : limits.adaptive && kind.op != Op::Lp && dice.one_in(4);
+    if (unpool || sized) kind = {.op = kind.op, .dtype = kind.dtype, .layout = kind.layout};
+    if (sized) kind.output_size.resize(rank);
+    if (kind.op == Op::Max && !is_integer(kind.dtype)) kind.ties = dice.one_of(limits.ties);
+    if (kind.op == Op::Lp) kind.p = dice.one_of({1.0, 2.0, 2.0, 3.0, 1.5, 4.25});
+    if (kind.op == Op::Max || unpool) {
+        kind.indices = dice.one_of({Indices::Plane, Indices::Tensor, Indices::TensorColumnMajor});
+        kind.index_type = dice.one_of({IndexType::I64, IndexType::I32});
+    }
+    if (!is_integer(kind.dtype)) return;
+    kind.divisor_number = std::ceil(std::abs(kind.divisor_number));
+    const int64_t least = kind.dtype == DataType::I8 ? -128 : 0;
+    kind.zero_point = dice.one_of<int64_t>({0, least, least + 255, least + dice.between(0, 255)});
+}
+
 }  // namespace
 
 Request random_request(uint64_t seed, const RequestLimits &limits) {
     Dice dice(seed);
-    Request kind{.op = dice.one_of({Op::Max, Op::Avg}),
+    Request kind{.op = dice.one_of(limits.ops),
                  .layout = dice.one_of({Layout::ChannelsFirst, Layout::ChannelsLast}),
                  .global = dice.one_in(7)};
     if (!kind.global && dice.one_in(5)) kind.padding = dice.one_of({Padding::Same, Padding::SameLower});
@@ -82,6 +116,7 @@ Request random_request(uint64_t seed, const RequestLimits &limits) {
     }
     // The kind is chosen first, so that those whose geometry is often refused are no rarer for it.
     const int64_t rank = dice.one_of<int64_t>({1, 2, 2, 3});
+    vary(kind, rank, limits, Dice(~seed));
     while (true) {
         Request request = with_geometry(kind, rank, limits, dice);
         if (is_acceptable(request, limits)) return request;
@@ -93,11 +128,13 @@ std::string describe_request(const Request &request) {
         return values.empty() ? std::string() : concat(" ", field, "=[", join(values, ", "), "]");
     };
     return concat(
-        name(request.op), " ", name(request.layout), list("shape", request.shape), request.global ? " global" : "",
-        list("kernel", request.kernel), list("stride", request.stride), list("dilation", request.dilation),
-        " padding=", name(request.padding), list("begin", request.pad_begin), list("end", request.pad_end),
-        request.ceil_mode ? " ceil" : "", " divisor=",
-        request.divisor == Divisor::Number ? concat(request.divisor_number) : std::string(name(request.divisor)));
+        name(request.op), " ", name(request.dtype), " ", name(request.layout), list("shape", request.shape),
+        request.global ? " global" : "", list("kernel", request.kernel), list("stride", request.stride),
+        list("dilation", request.dilation), " padding=", name(request.padding), list("begin", request.pad_begin),
+        list("end", request.pad_end), request.ceil_mode ? " ceil" : "", " divisor=",
+        request.divisor == Divisor::Number ? concat(request.divisor_number) : std::string(name(request.divisor)),
+        list("output_size", request.output_size), " ties=", name(request.ties), " p=", request.p,
+        " zero_point=", request.zero_point, " indices=", name(request.indices), ":", name(request.index_type));
 }
 
 }  // namespace pooltune::internal
