@@ -12,7 +12,7 @@ inline Halide::Expr opaque(const Halide::Expr &index) {
 
 // After a plain cast, LLVM narrows every select that made the position, and packs each one's mask to match.
 inline Halide::Expr narrow_position(const Halide::Expr &position, Halide::Type type, bool has_mask_registers) {
-    if (has_mask_registers || type.bits() != 8) return Halide::cast(type, position);
+    if (has_mask_registers || type.bits() != 8 || position.type().bits() != 32) return Halide::cast(type, position);
     return Halide::saturating_cast<uint8_t>(Halide::saturating_cast<int16_t>(position));
 }
 

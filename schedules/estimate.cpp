@@ -22,16 +22,17 @@ public:
           s_(schedule),
           tiling_(spec, schedule),
           w_(weights_for(spec.target)),
-          backward_(spec.pass == Pass::Backward),
-          gathers_(backward_ && spec.view.op == Op::Max),
+          backward_(is_backward(spec.pass)),
+          gathers_(sends_by_tap(spec)),
           words_(spec.pass == Pass::ForwardTraining || gathers_ ? 2 : 1),
-          registers_(std::max(s_.vector_width / native_lanes(spec.target), 1)) {}
+          registers_(std::max(s_.vector_width / machine_lanes(spec), 1)),
+          size_(element_bytes(spec.view.dtype) / 4.0) {}
 
     double item() const {
         double tiles = 1;
         for (const Cut &cut : tiling_.cuts) tiles *= real(cut.count());
         const double elements = real(spec_.view.item_inputs() + spec_.view.item_outputs());
-        const double cost = std::hypot(tiles * (tile() + prefetches()), elements * memory());
+        const double cost = std::hypot(tiles * (tile() + prefetches()), elements * size_ * memory());
         const int64_t units = ceil_div(spec_.view.outer, std::max(s_.group, 1)) * tiling_.parts;
         const double idle = real(round_up(units, 2)) / real(units) * (1 + 0.1 / real(units));
         return cost * (spec_.view.outer * spec_.view.item_inputs() < 16384 ? 1 : idle);
@@ -54,7 +55,7 @@ private:
             case Algorithm::Scatter: return scatter();
             case Algorithm::Reduce: return reduce();
             case Algorithm::Broadcast: return with_code(stores() + vectors(tiling_.result) * w_.test * (words_ - 1));
-            default: return by_axes();
+            default: return doubles_in_scratch(spec_, s_) ? doubling() : by_axes();
         }
     }
 
@@ -63,7 +64,7 @@ private:
         const double lines =
             real(tiling_.elements(tiling_.result)) *
             (1 + real(spec_.view.item_sources(spec_.pass)) / real(spec_.view.item_results(spec_.pass)));
-        return lines / (is_packed(0) ? 16 : s_.vector_width) * w_.prefetch;
+        return lines / (is_packed(0) ? 16 / size_ : s_.vector_width) * w_.prefetch;
     }
 
     // How many elements of the result lie in a row before the tile jumps elsewhere, or 0 if it never does.
@@ -91,11 +92,11 @@ private:
     // Per element.
     double memory() const {
         const View &view = spec_.view;
-        const int64_t elements = view.outer * (view.item_inputs() + view.item_outputs());
+        const double elements = real(view.outer * (view.item_inputs() + view.item_outputs())) * size_;
         const bool is_large = elements > 500'000;
         const bool is_huge = elements > 6'000'000;
         double cost = is_large ? w_.large : w_.small;
-        if (piece() > 0) cost *= 1 + (is_large ? w_.jump_large : w_.jump_small) / piece();
+        if (piece() > 0) cost *= 1 + (is_large ? w_.jump_large : w_.jump_small) / (piece() * size_);
         // With scratch memory in between, loads and stores take turns instead of overlapping.
         if (is_large && uses_scratch()) cost *= w_.burst;
         // Cores that share out a row's channels fetch each other's cache lines.
@@ -106,7 +107,7 @@ private:
     }
 
     double join() const {
-        return gathers_ ? w_.test : words_ == 2 ? w_.argmax : spec_.view.op == Op::Avg ? w_.add : w_.max;
+        return gathers_ ? w_.test : words_ == 2 ? w_.argmax : spec_.view.op == Op::Max ? w_.max : w_.add;
     }
 
     double stores() const {
@@ -150,6 +151,10 @@ private:
     // For each vector of `axis`'s results.
     double axis_cost(int axis, bool from_tensor) const {
         const Window &w = window(axis);
+        if (w.adaptive) {
+            const double taps = backward_ ? real(w.outputs) / real(w.length) + 1 : real(w.kernel);
+            return taps * (join() + (is_packed(axis) ? w_.shuffle * words_ * taps / 2 : 0));
+        }
         if (gathers_ && axis > 0) return axis == 1 ? column_cost() : 0;
         double joins = std::max((backward_ ? real(w.kernel) / real(w.stride) : real(w.kernel)) - 1, 0.0);
         const double each = gathers_ ? w_.add : join();
@@ -205,6 +210,8 @@ private:
                 cost += vectors(box) /
                         real(is_packed(axis) ? tiling_.run(box) / s_.vector_width + 1 : box[axis].size()) * w_.loop;
         }
+        if (reads_xy(spec_.view.op, spec_.pass))
+            cost += vectors(tiling_.source) * real(spec_.view.taps()) * 2 * w_.test;
         if (gathers_ && order.size() == 1) cost += vectors(tiling_.source) * column_cost();
         if (staged) return cost + w_.stage;
 
@@ -221,6 +228,11 @@ private:
     double with_code(double cost) const {
         const double code = cost / loops() * (s_.borders == Borders::Peeled ? 2 : 1);
         return (cost + w_.tile + loops() * w_.loop) * (1 + code * w_.code);
+    }
+
+    double doubling() const {
+        const double joins = 1.9 * std::log(real(window(0).kernel));
+        return vectors(tiling_.source) * joins * (join() + w_.scratch * words_) + stores() + w_.stage * joins;
     }
 
     double scatter() const {
@@ -247,6 +259,7 @@ private:
     bool backward_, gathers_;
     double words_;      // Registers that a value takes with its position.
     double registers_;  // That one of the schedule's vectors takes.
+    double size_;       // Of an element, against an f32.
 };
 
 }  // namespace

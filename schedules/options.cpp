@@ -13,6 +13,11 @@ namespace {
 
 using Values = std::vector<std::string>;
 
+// The narrowest that a schedule may have is 4.
+int usual_width(const KernelSpec &spec) {
+    return std::max(machine_lanes(spec), 4);
+}
+
 // For each wanted size, the smallest multiple of `unit` that covers `extent` in as few tiles, so that little overlaps.
 Values even_sizes(int64_t extent, int64_t unit, std::initializer_list<int64_t> wanted) {
     std::set<int64_t> sizes;
@@ -33,7 +38,7 @@ Values varying_tile_sizes(const KernelSpec &spec, Algorithm algorithm, Lanes lan
         std::min(stops ? spec.view.steps(axis, spec.pass) : least_steps(spec, axis), max_varying_tile(axis));
     std::vector<int64_t> wanted{1, 2, 3, 4, 7};
     if (axis == 0 && lanes == Lanes::Rows) {
-        const int64_t vector = native_lanes(spec.target);
+        const int64_t vector = usual_width(spec);
         wanted = {vector / 2, vector, 2 * vector, 3 * vector, 4 * vector};
     } else if (algorithm == Algorithm::Staged || algorithm == Algorithm::Scatter) {
         wanted = {4, 8, 12, 16, 24, 32};
@@ -53,10 +58,12 @@ Values tile_sizes(const KernelSpec &spec, Algorithm algorithm, Lanes lanes, int 
     const Window &w = spec.view.windows[axis];
     const int64_t steps = spec.view.steps(axis, spec.pass);
     const bool in_scratch = algorithm == Algorithm::Staged || algorithm == Algorithm::Scatter;
+    if (w.adaptive) return {"all"};
     if (!w.is_fixed()) return varying_tile_sizes(spec, algorithm, lanes, axis);
     if (axis == 0 && lanes == Lanes::Rows) {
-        const int64_t whole_vectors =
-            native_lanes(spec.target) / std::gcd<int64_t>(native_lanes(spec.target), spec.view.inner);
+        const int64_t whole_vectors = usual_width(spec) / std::gcd<int64_t>(usual_width(spec), spec.view.inner);
+        if (doubles_in_scratch(spec, {.algorithm = algorithm, .lanes = lanes}))
+            return even_sizes(steps, whole_vectors, {8, 32, 64, 128, 256});
         if (steps * spec.view.inner <= 64 && w.stride < 4) return {"all"};
         return even_sizes(steps, whole_vectors, {1, 2, 4, 8, 16});
     }
@@ -69,7 +76,8 @@ Values tile_sizes(const KernelSpec &spec, Algorithm algorithm, Lanes lanes, int 
 
 Values channel_blocks(const KernelSpec &spec, Algorithm algorithm) {
     const int64_t inner = spec.view.inner;
-    const int64_t vector = inner < 32 ? native_lanes(spec.target) : 16;  // Blocks share no cache line.
+    const int64_t line = 64 / element_bytes(spec.view.dtype);
+    const int64_t vector = inner < 2 * line ? usual_width(spec) : line;  // Blocks share no cache line.
     if (algorithm == Algorithm::Scatter) {
         Values blocks = even_sizes(inner, vector, {1, 2, 4});
         if (inner > 128 && inner % 32 == 0) blocks.push_back(concat(inner / 2));  // For two threads, in place.
@@ -81,14 +89,15 @@ Values channel_blocks(const KernelSpec &spec, Algorithm algorithm) {
 }
 
 Values vector_widths(const KernelSpec &spec, Lanes lanes) {
-    const int native = native_lanes(spec.target);
+    const int native = usual_width(spec);
     const int64_t length = spec.view.inner * (lanes == Lanes::Channels ? 1 : spec.view.windows[0].length);
     Values widths{concat(native)};
     // A whole cache line at a time, but not with positions, whose masks LLVM would pack.
-    if (lanes == Lanes::Channels && native < 16 && spec.pass != Pass::ForwardTraining)
+    if (lanes == Lanes::Channels && native * lane_bytes(spec) < 64 && spec.pass != Pass::ForwardTraining)
         widths.push_back(concat(2 * native));
-    if (native > 8 || (native > 4 && length < 16)) widths.push_back(concat(native / 2));
-    if (native > 8 && length < 16) widths.push_back(concat(native / 4));
+    for (int width = native / 2; width >= 4; width /= 2) {
+        if (length < std::max(4 * width, 16) || (width > 4 && width == native / 2)) widths.push_back(concat(width));
+    }
     return widths;
 }
 
@@ -117,10 +126,10 @@ std::vector<Option> options(const KernelSpec &spec, Algorithm algorithm, Lanes l
     for (int axis = 0; axis < pooled_rank(view); axis++) {
         const Window &w = view.windows[axis];
         if (axis > 0 || lanes != Lanes::Planes) all.push_back({tiles[axis], tile_sizes(spec, algorithm, lanes, axis)});
-        const bool pools_windows = spec.pass != Pass::Backward || (view.op == Op::Avg && w.stride == 1);
-        overlap =
-            overlap || (pools_windows && axis >= static_cast<int>(lanes) && w.kernel > w.stride + 1 && w.dilation == 1);
-        clipped = clipped || w.is_clipped() || (spec.pass == Pass::Backward && w.kernel != w.stride);
+        const bool pools_windows = !is_backward(spec.pass) || (view.op == Op::Avg && w.stride == 1);
+        overlap = overlap || (pools_windows && axis >= static_cast<int>(lanes) && w.kernel > w.stride + 1 &&
+                              w.dilation == 1 && !w.adaptive);
+        clipped = clipped || w.is_clipped() || (is_backward(spec.pass) && w.kernel != w.stride);
     }
     if (algorithm != Algorithm::Separable && algorithm != Algorithm::Staged) return all;
     if (overlap) all.push_back({"sharing", {"none", "blocks"}});

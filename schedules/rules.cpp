@@ -19,19 +19,29 @@ constexpr std::string_view too_much_code = "the tile unrolls into too much code"
 constexpr std::string_view too_much_stack = "the tile needs over 64 KB of stack";
 
 Verdict check_algorithm(const KernelSpec &spec, Algorithm algorithm) {
-    const bool backward = spec.pass == Pass::Backward;
+    const bool backward = is_backward(spec.pass);
     const bool global = spec.view.is_global();
-    const bool winners = backward && spec.view.op == Op::Max;
+    const bool winners = spec.pass == Pass::Backward && spec.view.op == Op::Max;
+    const bool adaptive = std::ranges::any_of(spec.view.windows, &Window::adaptive);
+    const Window &w = spec.view.windows[0];
+    const bool is_wide_line =
+        pooled_rank(spec.view) == 1 && w.stride == 1 && w.kernel > 8 && uses_doubling(w) && !global;
     const auto unless = [](bool holds, std::string_view rule) { return holds ? Verdict() : rule; };
     switch (algorithm) {
-        case Algorithm::Separable: return unless(!global, "separable is for sliding windows");
+        case Algorithm::Separable:
+            if (adaptive && sends_by_tap(spec)) return "adaptive windows cannot be gathered";
+            return unless(!global, "separable is for sliding windows");
         case Algorithm::Staged:
-            return unless(pooled_rank(spec.view) > 1 && !winners,
-                          "staged is for two or three axes, and not max backward");
+            return unless(
+                (pooled_rank(spec.view) > 1 || is_wide_line) && !sends_by_tap(spec),
+                "staged is for two or three axes or one wide window, and not for the backward pass of max or lp");
         case Algorithm::Scatter: return unless(winners && !global, "scatter is for the backward pass of sliding max");
         case Algorithm::Reduce:
             return unless(global && !backward, "reduce is for the forward passes of global pooling");
-        default: return unless(global && backward, "broadcast is for the backward pass of global pooling");
+        default:
+            if (spec.pass == Pass::BackwardFromXY && spec.view.ties != Ties::All)
+                return "broadcast from x and y needs ties: all";
+            return unless(global && backward, "broadcast is for the backward pass of global pooling");
     }
 }
 
@@ -42,6 +52,7 @@ Verdict check_knobs(const KernelSpec &spec, const Schedule &s) {
         (s.lanes == Lanes::Channels || (s.algorithm != Algorithm::Scatter && s.algorithm != Algorithm::Reduce))) {
         return "groups are for scatter and reduce along rows or planes";
     }
+    if (s.vector_width > 16 && s.vector_width * lane_bytes(spec) > 64) return "a vector may have at most 64 bytes";
     if (s.group > 16 || s.unroll > 16) return "group and unroll may be at most 16";
     if (s.lanes != Lanes::Channels && s.channel_block > 0) return "only lanes along channels have a channel_block";
     if (s.lanes == Lanes::Planes && s.tile_width > 0) return "lanes along planes need whole rows";
@@ -50,6 +61,8 @@ Verdict check_knobs(const KernelSpec &spec, const Schedule &s) {
 
 Verdict check_varying_family(const KernelSpec &spec, Lanes lanes) {
     if (is_gpu(spec.target)) return "on a GPU, sizes that vary run the general kernel";
+    if (reads_xy(spec.view.op, spec.pass))
+        return "over sizes that vary, passes that read x and y run the general kernel";
     const Windows &windows = spec.view.windows;
     if (std::ranges::count(windows, Varies::Whole, &Window::varies) > 0)
         return "global pooling over sizes that vary runs the general kernel";
@@ -68,8 +81,30 @@ Verdict check_varying_tiles(const KernelSpec &spec, const Schedule &s) {
     return std::nullopt;
 }
 
+Verdict check_operator(const KernelSpec &spec, Lanes lanes) {
+    const View &view = spec.view;
+    if (view.op == Op::Unpool) return "unpooling runs the general kernel";
+    if (view.op == Op::Lp && view.dtype == DataType::F64 && view.p != 1 && view.p != 2)
+        return "in f64, only a p of 1 or 2 needs no libm";
+    if (!reads_xy(view.op, spec.pass)) return std::nullopt;
+    const Window &w = view.windows[0];
+    const bool loads_densely = lanes == Lanes::Rows && (w.stride == 1 || (view.inner == 1 && w.stride <= 8));
+    return lanes == Lanes::Channels || loads_densely ? Verdict() : "x cannot be loaded along those lanes";
+}
+
+Verdict check_doubling_in_scratch(const KernelSpec &spec, const Schedule &s, const Tiling &tiling) {
+    if (tiling.cuts[0].is_whole() || tiling.run(tiling.result) < s.vector_width)
+        return "one axis is staged in tiles of at least a vector, and less than all";
+    if (s.borders == Borders::Peeled) return "one staged axis has no borders to peel";
+    const int64_t spans = std::bit_width(static_cast<uint64_t>(spec.view.windows[0].kernel));
+    const int64_t words = spec.pass == Pass::ForwardTraining ? 2 : spec.view.op == Op::Max ? 1 : 2;
+    return tiling.run(tiling.source) * spans * words * lane_bytes(spec) > max_stack_bytes ? too_much_stack : Verdict();
+}
+
 Verdict check_by_axes(const KernelSpec &spec, const Schedule &s, const Tiling &tiling) {
-    const bool gathers = spec.view.op == Op::Max && spec.pass == Pass::Backward;
+    if (pooled_rank(spec.view) == 1 && s.algorithm == Algorithm::Staged)
+        return s.lanes == Lanes::Rows ? check_doubling_in_scratch(spec, s, tiling) : "one axis is staged along rows";
+    const bool gathers = sends_by_tap(spec);
     if (gathers && spec.view.taps() > 125) return "gathering is for windows of at most 125 taps";
     const auto vectors = [&](const Box &box) {
         return tiling.packed == 0 ? 1 : ceil_div(tiling.run(box), s.vector_width);
@@ -78,16 +113,17 @@ Verdict check_by_axes(const KernelSpec &spec, const Schedule &s, const Tiling &t
     int64_t packed_taps = 0;
     for (int axis = 0; axis < max_rank; axis++) {
         const Window &w = spec.view.windows[axis];
-        const bool spreads = spec.pass == Pass::Backward && (w.stride > 1 || gathers);
+        const bool spreads = is_backward(spec.pass) && (w.stride > 1 || gathers);
         const bool doubles = axis < tiling.packed && uses_doubling(w) && !spreads;
-        if (!doubles && w.kernel > max_taps_in_a_row) return "the kernel is too long to unroll";
+        const int64_t kernel = w.adaptive && is_backward(spec.pass) ? w.outputs / w.length + 2 : w.kernel;
+        if (!doubles && kernel > max_taps_in_a_row) return "the kernel is too long to unroll";
         if (spreads && w.stride > max_taps_in_a_row) return "the stride is too long to unroll";
         const int64_t taps = doubles   ? 2 * std::bit_width(static_cast<uint64_t>(w.kernel))
                              : spreads ? ceil_div(w.kernel, w.stride)
-                                       : w.kernel;
+                                       : kernel;
         if (s.algorithm == Algorithm::Staged && axis >= tiling.packed) {
-            if (tiling.cuts[axis].tile > 40 || tiling.cuts[axis].tile * taps > max_unrolled_taps / 2)
-                return too_much_code;
+            const int64_t line = w.adaptive ? 1 : tiling.cuts[axis].tile;
+            if (line > 40 || line * taps > max_unrolled_taps / 2) return too_much_code;
         } else if (axis < tiling.packed && !gathers) {
             packed_taps += taps;
         } else {
@@ -105,7 +141,8 @@ Verdict check_by_axes(const KernelSpec &spec, const Schedule &s, const Tiling &t
         int64_t bytes = 0;
         for (int axis = 0; axis + 1 < pooled_rank(spec.view); axis++) {
             box[axis] = tiling.result[axis];
-            if (axis + 1 >= tiling.packed) bytes += tiling.elements(box) * (spec.pass == Pass::ForwardTraining ? 8 : 4);
+            if (axis + 1 >= tiling.packed)
+                bytes += tiling.elements(box) * lane_bytes(spec) * (spec.pass == Pass::ForwardTraining ? 2 : 1);
         }
         return bytes > max_stack_bytes ? too_much_stack : Verdict();
     }
@@ -114,7 +151,14 @@ Verdict check_by_axes(const KernelSpec &spec, const Schedule &s, const Tiling &t
     const auto sources =
         static_cast<int64_t>(unrolled * static_cast<double>(vectors(tiling.source) * tiling.runs(tiling.source)));
     const int64_t results = vectors(tiling.result) * tiling.runs(tiling.result);
+    const bool shuffles_last = tiling.packed == 1 && axis_order(spec, s).front() > 0 && !is_backward(spec.pass);
+    if (shuffles_last && !spec.view.varies() && tiling.runs(tiling.result) == 1 &&
+        sources <= 2 * max_unrolled_vectors && sources + run_vectors * packed_taps <= budget) {
+        return std::nullopt;  // One row, whose loads are each used once.
+    }
     if (sources > max_unrolled_vectors || results > max_unrolled_vectors / 2) return too_much_code;
+    if (reads_xy(spec.view.op, spec.pass) && (spec.view.taps() > 32 || sources * spec.view.taps() > budget / 4))
+        return too_much_code;
     const int64_t lines = std::max(run_vectors * tiling.runs(tiling.result), results);
     return lines * free_taps + std::max(sources, results) * packed_taps > budget ? too_much_code : Verdict();
 }
@@ -125,13 +169,14 @@ Verdict check_scatter(const KernelSpec &spec, const Schedule &s, const Tiling &t
     const int64_t targets = (run + (tiling.packed == 0 ? 0 : 16)) * (slabs ? tiling.source[tiling.packed].size() : 1);
     if (spec.view.taps() > 1 << 20) return "the window is too large to scatter";
     if (scatters_in_place(spec, s)) {
+        if (element_bytes(spec.view.dtype) < 4) return too_much_stack;  // Sums must be kept in f32.
         if (tiling.cuts[channel_axis].overlaps())
             return "an image this large needs a channel_block that divides its channels";
         if (s.prefetch > 0) return "an image this large is scattered in place, with no prefetch";
         return targets * 4 > max_stack_bytes ? too_much_stack : Verdict();
     }
     if (run > (tiling.packed == 0 ? 64 : 64 * s.vector_width)) return too_much_code;
-    const int64_t bytes = (tiling.elements(tiling.result) + 48 + 2 * targets) * std::max(s.group, 1) * 4;
+    const int64_t bytes = (tiling.elements(tiling.result) + 48 + 2 * targets) * std::max(s.group, 1) * lane_bytes(spec);
     return bytes > max_stack_bytes ? too_much_stack : Verdict();
 }
 
@@ -153,6 +198,7 @@ Verdict broken_family_rule(const KernelSpec &spec, Algorithm algorithm, Lanes la
     if (algorithm == Algorithm::General) return std::nullopt;
     if (pooled_rank(spec.view) == 0) return "nothing is pooled";
     if (const Verdict verdict = check_algorithm(spec, algorithm)) return verdict;
+    if (const Verdict verdict = check_operator(spec, lanes)) return verdict;
     if (lanes == Lanes::Channels)
         return spec.view.inner < 4 ? "lanes along channels need 4 channels, stored last" : Verdict();
     if (spec.view.inner > 24) return "there are too many channels for lanes along rows or planes";
@@ -173,11 +219,15 @@ Verdict broken_rule(const KernelSpec &spec, const Schedule &s) {
         return "an item is too large for 32-bit indices";
     for (const Window &w : spec.view.windows) {
         if (!w.is_whole() && std::max(w.reach(), w.stride) > 4096) return "the window reaches too far";
+        if (w.adaptive && std::max(w.length, w.outputs) > 2048) return "an adaptive axis is too long";
     }
 
     const Tiling tiling(spec, s);
     if (s.lanes == Lanes::Channels && tiling.cuts[channel_axis].tile < s.vector_width)
         return "a vector is wider than the channels";
+    for (int axis = 0; axis < max_rank; axis++) {
+        if (spec.view.windows[axis].adaptive && !tiling.cuts[axis].is_whole()) return "an adaptive axis cannot be cut";
+    }
     if (tiling.elements(tiling.source) == 0) return "no window reads the tile";
     const bool any_cut =
         std::any_of(tiling.cuts.begin(), tiling.cuts.end() - 1, [](auto &cut) { return !cut.is_whole(); });

@@ -14,14 +14,14 @@ Cut make_cut(int64_t extent, int64_t steps, int64_t phase) {
 }
 
 Range source_range(const Window &w, const Cut &cut, Pass pass) {
-    if (cut.is_whole()) return {0, pass == Pass::Backward ? w.outputs : w.length};
+    if (cut.is_whole()) return {0, is_backward(pass) ? w.outputs : w.length};
     return tile_source(w, cut.tile, pass);
 }
 
 }  // namespace
 
 Range tile_source(const Window &w, int64_t tile, Pass pass) {
-    if (pass != Pass::Backward) return {w.cell(0, 0), w.cell(tile - 1, w.kernel - 1) + 1};
+    if (!is_backward(pass)) return {w.cell(0, 0), w.cell(tile - 1, w.kernel - 1) + 1};
     return {ceil_div(w.pad_begin - (w.reach() - 1), w.stride), floor_div(tile - 1 + w.pad_begin, w.stride) + 1};
 }
 
@@ -29,8 +29,8 @@ Tiling::Tiling(const KernelSpec &spec, const Schedule &schedule) : packed(static
     const std::array steps{schedule.tile_width, schedule.tile_height, schedule.tile_depth};
     for (int axis = 0; axis < max_rank; axis++) {
         const Window &w = spec.view.windows[axis];
-        cuts[axis] = spec.pass == Pass::Backward ? make_cut(w.length, steps[axis], w.stride)
-                                                 : make_cut(w.outputs, steps[axis], 1);
+        cuts[axis] =
+            is_backward(spec.pass) ? make_cut(w.length, steps[axis], w.stride) : make_cut(w.outputs, steps[axis], 1);
         cuts[axis].varies = !w.is_fixed();
         cuts[axis].stops = tiles_stop(spec, schedule.algorithm, schedule.lanes, axis);
         if (cuts[axis].varies && steps[axis] > 0) cuts[axis].tile = steps[axis] * cuts[axis].phase;
@@ -64,7 +64,7 @@ int64_t Tiling::pitch(const Box &box, int axis) const {
 }
 
 double share_read(const KernelSpec &spec, const Tiling &tiling, int axis) {
-    if (spec.pass == Pass::Backward || axis < tiling.packed) return 1;
+    if (is_backward(spec.pass) || axis < tiling.packed) return 1;
     const Window &w = spec.view.windows[axis];
     const int64_t cells = tiling.source[axis].size();
     const int64_t read = std::min(ceil_div(cells, std::gcd(w.stride, w.dilation)), tiling.cuts[axis].tile * w.kernel);
@@ -77,7 +77,7 @@ bool tiles_stop(const KernelSpec &spec, Algorithm algorithm, Lanes lanes, int ax
 
 int64_t least_steps(const KernelSpec &spec, int axis) {
     const Window &w = spec.view.windows[axis];
-    return spec.pass == Pass::Backward ? ceil_div(w.least_length, w.stride) : w.least_outputs;
+    return is_backward(spec.pass) ? ceil_div(w.least_length, w.stride) : w.least_outputs;
 }
 
 int pooled_rank(const View &view) {
@@ -85,22 +85,38 @@ int pooled_rank(const View &view) {
         std::count_if(view.windows.begin(), view.windows.end(), [](auto &w) { return w != Window{}; }));
 }
 
+int lane_bytes(const KernelSpec &spec) {
+    const View &view = spec.view;
+    if (!is_integer(view.dtype)) return std::max(element_bytes(view.dtype), 4);
+    if (view.op == Op::Avg) return integer_sum_bytes(view.taps());
+    return spec.pass == Pass::ForwardTraining ? position_bytes(view.taps()) : 1;
+}
+
+int machine_lanes(const KernelSpec &spec) {
+    return native_lanes(spec.target) * 4 / lane_bytes(spec);
+}
+
+bool doubles_in_scratch(const KernelSpec &spec, const Schedule &schedule) {
+    return schedule.algorithm == Algorithm::Staged && schedule.lanes == Lanes::Rows && pooled_rank(spec.view) == 1;
+}
+
 // Positions need the innermost axis first, to break ties in row-major order.
 bool can_start_across(const KernelSpec &spec, Algorithm algorithm, Lanes lanes) {
     if (algorithm != Algorithm::Separable || lanes == Lanes::Channels || pooled_rank(spec.view) < 2) return false;
-    if (spec.pass != Pass::Backward) return spec.pass == Pass::Forward;
+    if (!is_backward(spec.pass)) return spec.pass == Pass::Forward;
     return spec.view.op == Op::Avg && spec.view.windows[1].stride == 1;
 }
 
 bool loads_by_phase(const KernelSpec &spec, const Schedule &schedule) {
     const Window &w = spec.view.windows[0];
     const bool is_strided = w.stride > 1 && w.stride <= 8 && !uses_doubling(w);
-    return spec.pass != Pass::Backward && schedule.lanes == Lanes::Rows && spec.view.inner == 1 && is_strided;
+    return !is_backward(spec.pass) && schedule.lanes == Lanes::Rows && spec.view.inner == 1 && is_strided;
 }
 
 bool copies_outputs(const KernelSpec &spec, const Schedule &schedule) {
     const Window &w = spec.view.windows[0];
-    return schedule.lanes == Lanes::Rows && w.kernel <= w.stride && w.stride > 1 && w.dilation == 1;
+    return spec.pass != Pass::BackwardFromXY && spec.view.op != Op::Lp && schedule.lanes == Lanes::Rows &&
+           w.kernel <= w.stride && w.stride > 1 && w.dilation == 1;
 }
 
 bool scatters_in_place(const KernelSpec &spec, const Schedule &schedule) {
@@ -116,14 +132,14 @@ bool scatters_by_slabs(const Tiling &tiling, int group) {
 int weave(const KernelSpec &spec, const Schedule &schedule) {
     const int64_t stride = spec.view.windows[0].stride;
     const bool suits = spec.target == Target::X86_64_V3 && schedule.vector_width == 8 && (stride == 2 || stride == 4);
-    return suits && loads_by_phase(spec, schedule) ? static_cast<int>(stride) : 1;
+    return suits && lane_bytes(spec) == 4 && loads_by_phase(spec, schedule) ? static_cast<int>(stride) : 1;
 }
 
 std::vector<int> axis_order(const KernelSpec &spec, const Schedule &schedule) {
     std::vector<int> order(pooled_rank(spec.view));
     std::iota(order.begin(), order.end(), 0);
-    const bool gathers = spec.pass == Pass::Backward && spec.view.op == Op::Max;
-    if (gathers || (schedule.start == Start::Across && can_start_across(spec, schedule.algorithm, schedule.lanes))) {
+    if (sends_by_tap(spec) ||
+        (schedule.start == Start::Across && can_start_across(spec, schedule.algorithm, schedule.lanes))) {
         std::reverse(order.begin(), order.end());
     }
     return order;
@@ -134,7 +150,8 @@ Launch launch(const KernelSpec &spec, const Schedule &schedule) {
     const Tiling tiling(spec, schedule);
     Launch result{.group = std::max(schedule.group, 1),
                   .parts = static_cast<int>(tiling.parts),
-                  .has_twin = spec.view.op == Op::Max && spec.pass != Pass::Backward};
+                  .has_twin = is_x86(spec.target) && spec.view.op == Op::Max && !is_backward(spec.pass) &&
+                              !is_integer(spec.view.dtype)};
     for (int axis = 0; axis < max_rank; axis++) {
         const Cut &cut = tiling.cuts[axis];
         if (cut.varies) result.least_steps[axis] = static_cast<int32_t>(cut.sure_steps());

@@ -64,6 +64,18 @@ int64_t least_steps(const KernelSpec &spec, int axis);
 // The axes that pool anything.
 int pooled_rank(const View &view);
 
+// The bytes of the widest value that a lane holds, and how many of those fill one of the machine's vectors.
+int lane_bytes(const KernelSpec &spec);
+int machine_lanes(const KernelSpec &spec);
+
+// Whether this is a backward pass in which a window sends something different through each tap.
+inline bool sends_by_tap(const KernelSpec &spec) {
+    return is_backward(spec.pass) && spec.view.op != Op::Avg;
+}
+
+// Whether Staged builds a wide window on its one axis from shorter spans, each kept in scratch memory.
+bool doubles_in_scratch(const KernelSpec &spec, const Schedule &schedule);
+
 bool can_start_across(const KernelSpec &spec, Algorithm algorithm, Lanes lanes);
 
 // Whether strided taps along rows can be picked out of a few loads for each vector of results.
@@ -82,7 +94,7 @@ std::vector<int> axis_order(const KernelSpec &spec, const Schedule &schedule);
 
 // Whether a window along the lanes is built from shorter spans rather than tap by tap.
 inline bool uses_doubling(const Window &w) {
-    return w.kernel > std::max<int64_t>(3, 2 * w.stride);
+    return !w.adaptive && w.kernel > std::max<int64_t>(3, 2 * w.stride);
 }
 
 }  // namespace pooltune::internal

@@ -26,6 +26,7 @@ public:
 
     Field pool() {
         const Range outputs = tile_.tiling().result[axis_];
+        if (window_.adaptive) return by_bounds(outputs);
         const bool overlap = window_.kernel > window_.stride && window_.dilation == 1 && outputs.size() > 1;
         if (!tile_.is_packed(axis_) && overlap && tile_.io().schedule.sharing == Sharing::Blocks)
             return by_blocks(outputs);
@@ -49,7 +50,7 @@ private:
         if (border && reads_nearest && is_idempotent(reducer_) && window_.dilation == 1) {
             return value.moved((number + border->nearest - cell) * constant(radix_));
         }
-        if (border) value.value = select(border->inside, value.value, tile_.io().nothing());
+        if (border) value.value = select(border->inside, value.value, tile_.io().enter(tile_.io().nothing()).value);
         return value.moved(number * constant(radix_));
     }
 
@@ -89,6 +90,24 @@ private:
             joined.push_back(tap(shorter[length], box, cell, constant(first)));
         }
         return tile_.define(stage_name(concat("span", taps), axis_), box, join(reducer_, joined).tuple());
+    }
+
+    // An adaptive window is at most one tap short of the longest. Its last cell then comes twice, or counts nothing.
+    Field by_bounds(Range outputs) {
+        const Box box = with_range(input_.box, axis_, outputs);
+        const Field cells = tile_.for_taps(input_, axis_, 0, box);
+        const Expr output = tile_.coordinate(box, axis_);
+        const Expr first = first_tap(window_, output);
+        const Expr last = lane_quotient((output + 1) * constant(window_.length) - 1, window_.outputs);
+        std::vector<Partial> joined;
+        for (int64_t number = 0; number < window_.kernel; number++) {
+            const bool is_last = number + 1 == window_.kernel;
+            const Expr cell = first + constant(number);
+            Partial value = tile_.read(cells, box, place_along(axis_, is_last ? last : cell));
+            if (is_last && !is_idempotent(reducer_)) value.value = select(cell == last, value.value, tile_.io().zero());
+            joined.push_back(value.moved(constant(number * radix_)));
+        }
+        return tile_.define(stage_name("bounds", axis_), box, join(reducer_, joined).tuple());
     }
 
     // Taps less than a stride apart come out of the same loads.
@@ -154,25 +173,28 @@ std::vector<Reader> readers(const Window &window, int64_t phase) {
 }
 
 // Each phase of the stride is a short sum at the outputs' own resolution, and the cells then interleave the phases.
-Field spread_axis(Tile &tile, const Field &input, int axis) {
+Field spread_axis(Tile &tile, const Field &input, int axis, bool by_tap) {
     const Window &window = tile.window(axis);
     const Range cells = tile.tiling().result[axis];
     const Box coarse = with_range(input.box, axis, {0, ceil_div(cells.end, window.stride)});
     const Field sent = tile.for_taps(input, axis, 1, coarse);
-    std::vector<Expr> sums;
-    for (int64_t phase = 0; phase < std::min(window.stride, cells.end); phase++) {
+    const int64_t members = by_tap ? input.func.outputs() / window.kernel : 1;
+    const int64_t count = std::min(window.stride, cells.end);
+    const Expr zero = tile.io().zero();
+    std::vector<Expr> sums;  // By member, then phase.
+    for (int64_t i = 0; i < members * count; i++) {
         std::vector<Partial> terms;
-        for (const Reader &reader : readers(window, phase)) {
+        for (const Reader &reader : readers(window, i % count)) {
             const Expr output = tile.coordinate(coarse, axis) + constant(reader.offset);
-            const Halide::FuncRef values = tile.read(sent, coarse, place_along(axis, output));
-            const Expr value = values.size() == 1 ? Expr(values) : values[static_cast<int>(reader.tap)];
+            const Halide::Tuple values = as_tuple(tile.read(sent, coarse, place_along(axis, output)));
+            const Expr &value = values[by_tap ? reader.tap * members + i / count : 0];
             const auto border = tile.border(sent, axis, output);
-            terms.emplace_back(border ? select(border->inside, value, 0.0f) : value);
+            terms.emplace_back(border ? select(border->inside, value, zero) : value);
         }
-        sums.push_back(terms.empty() ? Expr(0.0f) : join(Reducer::Sum, terms).value);
+        sums.push_back(terms.empty() ? zero : join(Reducer::Sum, terms).value);
     }
     Field phases = tile.define(stage_name("phases", axis), coarse, Halide::Tuple(sums));
-    if (sums.size() == 1 && cells == coarse[axis]) return phases;
+    if (count == 1 && cells == coarse[axis]) return phases;
 
     const Box box = with_range(input.box, axis, cells);
     phases = tile.for_taps(phases, axis, window.stride, box);
@@ -180,9 +202,11 @@ Field spread_axis(Tile &tile, const Field &input, int axis) {
     const Expr stride = constant(window.stride);
     const Expr step = tile.is_packed(axis) ? lane_quotient(cell, window.stride) : cell / stride;
     const Expr phase = tile.is_packed(axis) ? lane_remainder(cell, window.stride) : cell % stride;
-    const Halide::FuncRef all = tile.read(phases, box, place_along(axis, step));
-    const Expr value = all.size() == 1 ? Expr(all) : mux(phase, Halide::Tuple(all));
-    return tile.define(stage_name("spread", axis), box, Halide::Tuple(value));
+    const std::vector<Expr> all = as_tuple(tile.read(phases, box, place_along(axis, step))).as_vector();
+    std::vector<Expr> values;
+    for (auto first = all.begin(); first != all.end(); first += count)
+        values.push_back(count == 1 ? *first : mux(phase, std::vector(first, first + count)));
+    return tile.define(stage_name("spread", axis), box, Halide::Tuple(values));
 }
 
 }  // namespace pooltune::internal

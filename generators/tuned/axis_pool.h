@@ -17,7 +17,8 @@ struct Reader {
 };
 std::vector<Reader> readers(const Window &window, int64_t phase);
 
-// Each cell of the tile sums what the outputs that read it send. `input` has one value for all taps, or one for each.
-Field spread_axis(Tile &tile, const Field &input, int axis);
+// Each cell of the tile sums what the outputs that read it send. If `by_tap`, `input` has as many values for each of
+// this axis's taps in turn as the result has in all.
+Field spread_axis(Tile &tile, const Field &input, int axis, bool by_tap);
 
 }  // namespace pooltune::internal

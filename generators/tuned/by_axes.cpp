@@ -1,4 +1,5 @@
-// Sliding max and average forward, and average backward, one axis after another.
+// Every operator's sliding forward passes, and average backward, one axis after another.
+
 #include "generators/tuned/axis_pool.h"
 #include "generators/tuned/windows.h"
 
@@ -11,8 +12,9 @@ using Halide::Expr;
 Expr varying_share(const Tile &tile, int axis, const Expr &output) {
     const Window &w = tile.window(axis);
     const Axis &sizes = tile.io().axes[axis];
-    const bool padded = tile.io().spec.view.divisor == Divisor::Padded;
-    const Expr start = output * constant(w.stride) - constant(w.pad_begin);
+    const View &view = tile.io().spec.view;
+    const bool padded = view.divisor == Divisor::Padded;
+    const Expr start = first_tap(w, output);
     const Tile::Limits real = tile.real_cells(axis);
     const Expr begin = padded ? real.begin - max(sizes.pad_begin, 0) : real.begin;
     const Expr end = padded ? real.end + max(sizes.pad_end, 0) : real.end;
@@ -20,17 +22,17 @@ Expr varying_share(const Tile &tile, int axis, const Expr &output) {
         return lane_quotient(clamp(cell - start, 0, constant(w.reach())) + constant(w.dilation - 1), w.dilation);
     };
     const Expr taps = max(taps_before(end) - taps_before(begin), 1);
-    return select(start < begin || start + constant(w.reach()) > end, 1.0f / Halide::cast<float>(taps),
-                  tile.usually(axis, 1.0f / static_cast<float>(w.kernel)));
+    return select(start < begin || start + constant(w.reach()) > end, share_of(view, taps),
+                  tile.usually(axis, share_of(view, constant(w.kernel))));
 }
 
-// One over the divisor, at the point being defined in a field of outputs over `box`.
+// The share of the point being defined in a field of outputs over `box`.
 Expr share(const Tile &tile, const Box &box) {
     const KernelSpec &spec = tile.io().spec;
-    if (spec.view.divisor == Divisor::Number) return static_cast<float>(1 / spec.view.divisor_number);
+    if (spec.view.divisor == Divisor::Number) return {};
     Expr product;
     for (int axis = 0; axis < pooled_rank(spec.view); axis++) {
-        const Expr origin = spec.pass == Pass::Backward ? tile.source_origin(axis) : tile.origin(axis);
+        const Expr origin = is_backward(spec.pass) ? tile.source_origin(axis) : tile.origin(axis);
         const Expr output = origin + tile.coordinate(box, axis);
         const auto usually = [&](const Expr &full) {
             return tile.tiling().cuts[axis].is_whole() ? full : tile.usually(axis, full);
@@ -61,18 +63,15 @@ Expr first_real_position(const Tile &tile, const Box &box) {
 
 Field transpose_axis(Tile &tile, const Field &field, int axis) {
     const Window &w = tile.window(axis);
-    if (w.stride > 1) return spread_axis(tile, field, axis);
-    Window mirrored = w;  // At stride 1, the outputs that read a cell form a window too.
-    mirrored.pad_begin = w.reach() - 1 - w.pad_begin;
-    return pool_axis(tile, field, axis, mirrored, 0);
+    return w.stride > 1 ? spread_axis(tile, field, axis, false) : pool_axis(tile, field, axis, transposed(w), 0);
 }
 
 // For the stage that ends with `axis`.
 Unrolled unrolled_for(const Tile &tile, int axis) {
     if (tile.io().schedule.algorithm == Algorithm::Separable)
         return {.run = tile.is_packed(0), .axes = {true, true, true}, .run_outermost = !tile.is_packed(axis)};
-    Unrolled line{.run = tile.is_packed(axis)};
-    line.axes[axis] = true;
+    Unrolled line{.run = tile.is_packed(axis) && !doubles_in_scratch(tile.io().spec, tile.io().schedule)};
+    line.axes[axis] = !tile.window(axis).adaptive;
     return line;
 }
 
@@ -81,12 +80,12 @@ Unrolled unrolled_for(const Tile &tile, int axis) {
 void pool_by_axes(const KernelIo &io) {
     Tile tile(io);
     const View &view = io.spec.view;
-    const bool backward = io.spec.pass == Pass::Backward;
+    const bool backward = is_backward(io.spec.pass);
     const Box &source = tile.tiling().source;
 
     Partial loaded = io.enter(tile.load(io.source, io.nothing()));
-    if (backward) loaded.value *= share(tile, source);
-    const bool is_cheap = !backward || view.divisor == Divisor::Number;
+    if (backward) loaded.value = divide(view, loaded.value, share(tile, source));
+    const bool is_cheap = backward ? view.divisor == Divisor::Number : view.op != Op::Lp || view.p == 1 || view.p == 2;
     Field field =
         is_cheap ? tile.define_in_tensor("loaded", loaded.tuple()) : tile.define("loaded", source, loaded.tuple());
 
@@ -100,7 +99,7 @@ void pool_by_axes(const KernelIo &io) {
     }
 
     Partial result = tile.read(field, field.box);
-    if (view.op == Op::Avg && !backward) result.value *= share(tile, field.box);
+    if (view.op == Op::Avg && !backward) result.value = divide(view, result.value, share(tile, field.box));
     if (has_position(io.reducer())) result.position = max(result.position, first_real_position(tile, field.box));
     tile.store(tile.define("pooled", field.box, io.leave(result)), unrolled_for(tile, order.back()));
 }

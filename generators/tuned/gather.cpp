@@ -10,8 +10,9 @@ constexpr int no_position = 255;  // Windows that are gathered have fewer taps t
 
 // With mask registers the masked add is one instruction. Without them a blend is slower than AND and add.
 Expr add_if(const KernelIo &io, const Expr &sum, const Expr &won, const Expr &gradient) {
-    if (!sum.defined()) return select(won, gradient, 0.0f);
-    return io.spec.target == Target::X86_64_V4 ? select(won, sum + gradient, sum) : sum + select(won, gradient, 0.0f);
+    if (!sum.defined()) return select(won, gradient, io.zero());
+    return io.spec.target == Target::X86_64_V4 ? select(won, sum + gradient, sum)
+                                               : sum + select(won, gradient, io.zero());
 }
 
 // For each of `taps` along x, what a column of outputs sends to the cells at these phases of the strides along y and z.
@@ -40,7 +41,7 @@ std::vector<Expr> column_sums(const Tile &tile, const Field &outputs, const Box 
             }
         }
     }
-    if (!sums[0].defined()) sums.assign(taps.size(), 0.0f);
+    if (!sums[0].defined()) sums.assign(taps.size(), tile.io().zero());
     return sums;
 }
 
@@ -55,7 +56,7 @@ Field copy_to_cells(Tile &tile, const Field &outputs, Expr &tap) {
     tap = lane_remainder(reach, w.stride);
     Expr is_read = tap < constant(w.kernel);
     if (const auto border = tile.border(held, 0, output)) is_read = is_read && border->inside;
-    copy.value = select(is_read, copy.value, 0.0f);
+    copy.value = select(is_read, copy.value, tile.io().zero());
     return tile.hold(tile.define("copies", box, copy.tuple()));
 }
 
@@ -66,7 +67,7 @@ void gather_winners(const KernelIo &io) {
     Tile tile(io);
     const Tiling &tiling = tile.tiling();
     const Expr position = Halide::cast(io.position_type(), tile.load(io.saved, 0));
-    Field outputs = tile.define_in_tensor("outputs", {tile.load(io.source, 0.0f), position});
+    Field outputs = tile.define_in_tensor("outputs", {io.enter(tile.load(io.source, io.nothing())).value, position});
 
     std::vector<Expr> taps;
     const bool copies = copies_outputs(io.spec, io.schedule);
@@ -91,7 +92,9 @@ void gather_winners(const KernelIo &io) {
     for (const std::vector<Expr> &sums : by_phase) columns.push_back(mux(phase, sums));
 
     const Field sums = tile.define("columns", box, Halide::Tuple(columns));
-    tile.store(copies ? sums : spread_axis(tile, sums, 0), {.run = tile.is_packed(0), .axes = {true, true, true}});
+    const Field cells = copies ? sums : spread_axis(tile, sums, 0, true);
+    tile.store(tile.define("gradient", cells.box, io.leave(tile.read(cells, cells.box))),
+               {.run = tile.is_packed(0), .axes = {true, true, true}});
 }
 
 }  // namespace pooltune::internal

@@ -6,7 +6,7 @@
 #include "generators/tuned/kernel_io.h"
 #include "generators/tuned/masks.h"
 #include "generators/tuned/promote.h"
-#include "generators/x86.h"
+
 #include "problem/kernel_abi.h"
 #include "problem/text.h"
 #include "schedules/tiling.h"
@@ -72,7 +72,8 @@ private:
             case Algorithm::Reduce: return reduce_globally;
             case Algorithm::Broadcast: return broadcast_gradient;
             default:
-                return io.spec.view.op == Op::Max && io.spec.pass == Pass::Backward ? gather_winners : pool_by_axes;
+                if (reads_xy(io.spec.view.op, io.spec.pass)) return gather_from_xy;
+                return sends_by_tap(io.spec) ? gather_winners : pool_by_axes;
         }
     }
 
@@ -90,28 +91,6 @@ std::unique_ptr<Pool> make_pool(const KernelSpec &spec, const Schedule &schedule
 }
 
 }  // namespace
-
-Halide::Expr KernelIo::nothing() const {
-    const Halide::Expr value = identity(reducer_for(spec.view.op, spec.pass));
-    return is_twin ? Halide::reinterpret<float>(Halide::reinterpret<int32_t>(value) + hidden_zero()) : value;
-}
-
-Partial KernelIo::enter(const Halide::Expr &value) const {
-    if (has_position(reducer())) return {value, Halide::cast(position_type(), 0)};
-    return reducer() == Reducer::KeyMax ? to_key(value) : value;
-}
-
-Halide::Tuple KernelIo::leave(const Partial &partial) const {
-    if (has_position(reducer())) {
-        return {partial.value, narrow_position(partial.position, saved_type(), has_avx512(spec.target))};
-    }
-    return Halide::Tuple(reducer() == Reducer::KeyMax ? from_key(partial.value) : partial.value);
-}
-
-Halide::Expr KernelIo::prefetching(const Halide::Expr &value, const Halide::OutputImageParam &tensor,
-                                   const Halide::Expr &index, const Halide::Expr &when) const {
-    return schedule.prefetch == 0 ? value : with_prefetch(value, tensor, index, schedule.prefetch, when);
-}
 
 Halide::Module generate_kernel(const KernelSpec &spec, const Schedule &schedule, const std::string &symbol) {
     const auto pool = make_pool(spec, schedule);

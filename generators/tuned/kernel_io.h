@@ -8,8 +8,6 @@
 
 namespace pooltune::internal {
 
-constexpr int64_t line_elements = 16;  // In a cache line.
-
 // A constant of the geometry. Legal schedules keep these within 32 bits.
 inline Halide::Expr constant(int64_t value) {
     return static_cast<int32_t>(value);
@@ -38,20 +36,27 @@ struct KernelIo {
     }
     // Zero, though no compiler can tell.
     Halide::Expr hidden_zero() const { return source.dim(0).extent() - constant(max_extent); }
-    // The source value that changes no result.
+    // What a reducer joins, and its 0.
+    Halide::Type value_type() const;
+    Halide::Expr zero() const { return Halide::Internal::make_zero(value_type()); }
+    Halide::Expr p() const;
+    // The stored value that changes no result.
     Halide::Expr nothing() const;
     Halide::Type saved_type() const { return Halide::UInt(8 * position_bytes(spec.view.taps())); }
-    // Positions in flight. Narrow lanes pay only with mask registers, and only if they need no shuffles.
-    Halide::Type position_type() const {
-        return spec.target == Target::X86_64_V4 && schedule.lanes == Lanes::Channels ? saved_type() : Halide::Int(32);
-    }
+    // Positions in flight are as wide as values, so that one mask selects both. Narrower ones pay only with mask
+    // registers, and only if they need no shuffles.
+    Halide::Type position_type() const;
+    int64_t line_elements() const { return 64 / element_bytes(spec.view.dtype); }  // In a cache line.
     // One past this call's last tile on the split axis, which has `tiles` of them.
     Halide::Expr end_tile(int64_t parts, int64_t tiles) const {
         return select(part_end < constant(parts), part_end, constant(tiles));
     }
-    // A source value as the reducer wants it, and a finished partial as `result` wants it.
-    Partial enter(const Halide::Expr &value) const;
+    // A stored value as the reducer wants it, and a finished partial as `result` wants it. That is all of a type's and
+    // an operator's arithmetic, but for the divide() of an average.
+    Partial enter(const Halide::Expr &stored) const;
     Halide::Tuple leave(const Partial &partial) const;
+    // What a window sends to a cell in Lp backward, or in max backward if all ties win.
+    Halide::Expr sent_to(const Halide::Expr &cell, const Halide::Expr &result_of_window, const Halide::Expr &dy) const;
     // `value`, and as a side effect the schedule's prefetch ahead of `index`. Halide never merges side effects, so
     // the result should be used only once.
     Halide::Expr prefetching(const Halide::Expr &value, const Halide::OutputImageParam &tensor,
@@ -60,8 +65,9 @@ struct KernelIo {
 };
 
 // Each defines and schedules an update of io.result.
-void pool_by_axes(const KernelIo &io);    // Separable and Staged, except for the next one.
+void pool_by_axes(const KernelIo &io);    // Separable and Staged, except for the next two.
 void gather_winners(const KernelIo &io);  // Separable max backward.
+void gather_from_xy(const KernelIo &io);  // Separable, where reads_xy().
 void scatter_winners(const KernelIo &io);
 void scatter_in_place(const KernelIo &io);
 void reduce_globally(const KernelIo &io);

@@ -25,7 +25,7 @@ void compile_for_gpu(const CompileJob &job, const KernelSpec &spec, const Schedu
 }
 
 void compile(const CompileJob &job) {
-    const KernelSpec spec{make_view(resolve(job.request)), job.pass, job.target};
+    const KernelSpec spec{make_view(resolve(job.request), job.pass), job.pass, job.target};
     const Schedule schedule = from_settings(spec, job.settings);
     if (schedule.algorithm == Algorithm::General)
         throw std::invalid_argument("the general kernel is part of the runtime");

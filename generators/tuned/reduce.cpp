@@ -2,6 +2,7 @@
 // Lines are joined lane by lane; then, along rows, a tree of shuffles joins the lanes of a whole group of items at
 // once.
 #include "generators/tuned/tile.h"
+#include "generators/tuned/windows.h"
 #include "problem/text.h"
 
 namespace pooltune::internal {
@@ -77,7 +78,7 @@ private:
 
     // Joins `count` steps of `unroll` lines, from step `first` on but not past `limit`, in loops inside `level`.
     Partial steps(const Expr &first, int64_t count, int64_t limit, const Halide::LoopLevel &level, int depth) {
-        const bool nested = io_.reducer() == Reducer::Sum && count > max_sum_steps;
+        const bool nested = io_.reducer() == Reducer::Sum && !is_integer(io_.spec.view.dtype) && count > max_sum_steps;
         int64_t per_turn = 1;
         while (nested && per_turn * max_sum_steps < count) per_turn *= max_sum_steps;
         const Halide::Var from(concat("from", depth));
@@ -110,7 +111,7 @@ private:
         if (cells_ % fold_ != 0) {  // The last line is shifted inwards, so a sum must skip what it has seen.
             Partial last = line(constant(cells_ - fold_)).moved(constant(cells_ - fold_));
             if (!is_idempotent(io_.reducer()))
-                last.value = select(cell_in_fold() >= constant(fold_ - cells_ % fold_), last.value, 0.0f);
+                last.value = select(cell_in_fold() >= constant(fold_ - cells_ % fold_), last.value, io_.zero());
             parts.push_back(last);
         }
         return prefetching(join(io_.reducer(), parts).moved(cell_in_fold()), constant(looped),
@@ -158,7 +159,7 @@ private:
         // A tree's top is held once more, since a masked store would mask its shuffles too.
         Partial total =
             fold_ == 1 ? totals(r[0], r[1], 0, r[3], r[4]) : hold(totals, run.length).storage(r[0], r[1], r[3], r[4]);
-        if (view.op == Op::Avg) total.value *= static_cast<float>(1 / view.divisor_number);
+        if (view.op == Op::Avg) total.value = divide(view, total.value);
         Func result = io_.result;
         result(index) = io_.leave(total);
         result.update().allow_race_conditions().vectorize(r[0]);

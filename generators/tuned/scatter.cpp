@@ -23,22 +23,22 @@ Expr target(const Tile &tile, const Expr &spare, const Expr &way) {
     const Field outputs{{}, tiling.source};
     const std::array<Expr, max_rank> taps = taps_of(io.spec.view, tile.load(io.saved, 0));
     const auto narrow = [&](const Expr &value) { return Halide::cast(taps[0].type(), value); };
-    Expr first_tap = tile.channel();
+    Expr first_cell = tile.channel();
     Expr offset = narrow(0);
     Expr is_ours = tile.place_in_run() < constant(tiling.run(tiling.source));
     for (int axis = 0; axis < pooled_rank(io.spec.view); axis++) {
         const Window &w = tile.window(axis);
         const Expr along = taps[axis] * narrow(constant(w.dilation));
         const Expr output = tile.coordinate(tiling.source, axis);
-        const Expr start = output * constant(w.stride) - constant(w.pad_begin);
+        const Expr start = first_tap(w, output);
         const Expr pitch = constant(tiling.pitch(tiling.result, axis));
-        first_tap += start * pitch;
+        first_cell += start * pitch;
         offset += along * narrow(pitch);
         if (tiling.cuts[axis].is_whole()) continue;
         is_ours = is_ours && narrow(start) + along < narrow(constant(tiling.result[axis].end));
         if (const auto border = tile.border(outputs, axis, output)) is_ours = is_ours && border->inside;
     }
-    return select(is_ours, min(narrow(first_tap) + offset, narrow(spare)), narrow(spare + way));
+    return select(is_ours, min(narrow(first_cell) + offset, narrow(spare)), narrow(spare + way));
 }
 
 }  // namespace
@@ -57,7 +57,7 @@ void scatter_winners(const KernelIo &io) {
     const Halide::Var &item = tile.item();
 
     const Expr way = lane_remainder(lane_quotient(in_run, ways > 1 ? steps : 1), spares);
-    const Halide::Func sent = tile.define_in_tensor("sent", Halide::Tuple(tile.load(io.source, 0.0f))).func;
+    const Halide::Func sent = tile.define_in_tensor("sent", io.enter(tile.load(io.source, io.nothing())).tuple()).func;
     const Halide::Func targets = tile.define_in_tensor("targets", Halide::Tuple(target(tile, spare, way))).func;
 
     Halide::Region visits{{0, ways}, {0, constant(steps)}};
@@ -78,14 +78,14 @@ void scatter_winners(const KernelIo &io) {
     for (int i = 0; i < free_axes; i++) visited.emplace_back(r[2 + i]);
     const Expr to = Halide::cast<int>(targets(in_tile(visited)));
     Halide::Func sums("sums");
-    sums(in_tile({cell})) = 0.0f;
+    sums(in_tile({cell})) = io.zero();
     sums(in_tile({unsafe_promise_clamped(to, 0, spare + (spares - 1))})) += sent(in_tile(visited));
 
     Expr index = in_run;
     for (int axis = tiling.packed; axis < max_rank; axis++) {
         index += tile.coordinate(tiling.result, axis) * constant(tiling.pitch(tiling.result, axis));
     }
-    tile.store(tile.define("gradient", tiling.result, Halide::Tuple(Expr(sums(in_tile({index}))))),
+    tile.store(tile.define("gradient", tiling.result, io.leave(sums(in_tile({index})))),
                {.run = tile.vectors(tiling.result).vectors() <= 64});
 
     // An odd number of cache lines between items keeps their cells out of each other's cache sets.

@@ -21,7 +21,7 @@ void scatter_in_place(const KernelIo &io) {
 
     Halide::Func result = io.result;
     const Halide::RDom all({{0, channels}, {0, cells}, blocks, {0, io.items}}, "cell");
-    result(element(all[3], cells, all[1], all[2]) + all[0]) = 0.0f;
+    result(element(all[3], cells, all[1], all[2]) + all[0]) = io.zero();
     result.update(0).allow_race_conditions().vectorize(all[0], lanes, Halide::TailStrategy::GuardWithIf);
 
     const Halide::Var channel("channel"), x("x"), y("y"), z("z"), block("block"), item("item");
@@ -32,7 +32,7 @@ void scatter_in_place(const KernelIo &io) {
     Expr cell = 0;
     for (int axis = max_rank - 1; axis >= 0; axis--) {
         const Window &w = view.windows[axis];
-        const Expr start = std::array{x, y, z}[axis] * constant(w.stride) - constant(w.pad_begin);
+        const Expr start = first_tap(w, std::array{x, y, z}[axis]);
         cell = cell * constant(w.length) + start + Halide::cast<int>(taps[axis]) * constant(w.dilation);
     }
     Halide::Func targets("targets");

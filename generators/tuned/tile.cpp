@@ -10,8 +10,11 @@ using Halide::Expr;
 
 namespace {
 
-Halide::Tuple as_tuple(const Halide::FuncRef &values) {
-    return values.size() == 1 ? Halide::Tuple(Expr(values)) : Halide::Tuple(values);
+// Unlike select, this becomes a masked load, which touches nothing outside. Most vectors are proved to need none.
+Expr load_if(const Expr &inside, const Expr &value, const Expr &outside) {
+    using Halide::Internal::Call;
+    const Expr masked = Call::make(value.type(), Call::if_then_else, {inside, value}, Call::PureIntrinsic);
+    return select(inside, masked, Halide::cast(value.type(), outside));
 }
 
 }  // namespace
@@ -42,26 +45,26 @@ Expr Tile::channel() const {
 
 Expr Tile::origin(int axis) const {
     const Cut &cut = tiling_.cuts[axis];
-    if (cut.varies) return io_.spec.pass == Pass::Backward ? first_cell(axis) : first_output(axis);
+    if (cut.varies) return is_backward(io_.spec.pass) ? first_cell(axis) : first_output(axis);
     return cut.is_whole() ? Expr(0) : min(tile_[axis] * constant(cut.tile), constant(cut.last_origin()));
 }
 
 Expr Tile::source_origin(int axis) const {
     const Cut &cut = tiling_.cuts[axis];
     if (cut.is_whole()) return 0;
-    if (cut.varies) return io_.spec.pass == Pass::Backward ? first_output(axis) : first_cell(axis);
+    if (cut.varies) return is_backward(io_.spec.pass) ? first_output(axis) : first_cell(axis);
     const auto scaled = [&](int64_t cells) {
-        return constant(io_.spec.pass == Pass::Backward ? cells / window(axis).stride : cells * window(axis).stride);
+        return constant(is_backward(io_.spec.pass) ? cells / window(axis).stride : cells * window(axis).stride);
     };
     return min(tile_[axis] * scaled(cut.tile), scaled(cut.last_origin()));
 }
 
 Expr Tile::source_extent(int axis) const {
-    return io_.spec.pass == Pass::Backward ? io_.axes[axis].outputs : io_.axes[axis].length;
+    return is_backward(io_.spec.pass) ? io_.axes[axis].outputs : io_.axes[axis].length;
 }
 
 Expr Tile::result_extent(int axis) const {
-    return io_.spec.pass == Pass::Backward ? io_.axes[axis].length : io_.axes[axis].outputs;
+    return is_backward(io_.spec.pass) ? io_.axes[axis].length : io_.axes[axis].outputs;
 }
 
 Expr Tile::usually(int axis, const Expr &value) const {
@@ -135,7 +138,6 @@ Expr Tile::tensor_index(const Expr &in_run, const Place &cells, const Expr &item
     return index + item * pitch;
 }
 
-// Where the run starts along its last axis, in elements.
 Expr Tile::run_start(bool of_source) const {
     if (tiling_.packed == 0) return origin(channel_axis);
     const int last = tiling_.packed - 1;
@@ -170,11 +172,16 @@ Expr Tile::load(const Halide::ImageParam &tensor, const Expr &outside) const {
         inside = in_tile >= begin * constant(pitch) && in_tile < end * constant(pitch);
     }
     if (!tiling_.cuts[last].is_whole()) inside = usually(last, inside);
-    // Unlike select, this becomes a masked load, which touches nothing outside. Most vectors are proved to need none.
-    using Halide::Internal::Call;
+    return load_if(inside, value, outside);
+}
 
-    const Expr masked = Call::make(tensor.type(), Call::if_then_else, {inside, value}, Call::PureIntrinsic);
-    return select(inside, masked, Halide::cast(tensor.type(), outside));
+Expr Tile::load_cell(const Halide::ImageParam &tensor, const Expr &in_run, Place cells) const {
+    for (int axis = 0; axis < max_rank; axis++) {
+        if (cells[axis].defined()) cells[axis] = clamp(cells[axis], 0, result_extent(axis) - 1);
+    }
+    Expr value = tensor(tensor_index(in_run, cells, item_, false));
+    if (tiling_.packed == 0) return value;
+    return load_if(in_run >= 0 && in_run < result_extent(0) * constant(io_.spec.view.inner), value, 0);
 }
 
 std::optional<Tile::Border> Tile::border(const Field &field, int axis, const Expr &cell) const {
@@ -204,10 +211,11 @@ Field Tile::for_taps(const Field &field, int axis, int64_t stride, const Box &bo
     if (field.home == Field::Home::Registers || field.home == Field::Home::Scratch) return field;
     if (!is_packed(axis)) {  // A held field is unrolled over any cells that no tap reads, too.
         const auto has_holes = [&](int free) {
-            return window(free).dilation > 1 || window(free).stride > window(free).kernel;
+            return window(free).adaptive || window(free).dilation > 1 || window(free).stride > window(free).kernel;
         };
         return std::ranges::any_of(free_axes_, has_holes) ? field : hold(field);
     }
+    if (field.home == Field::Home::Nowhere && doubles_in_scratch(io_.spec, io_.schedule)) return spill(field);
     const bool lanes_move_alike = stride == 1 && (!is_packed(axis + 1) || box[axis].size() == field.box[axis].size());
     return field.home == Field::Home::Tensor && lanes_move_alike ? field : hold(field);
 }

@@ -18,6 +18,10 @@ struct Field {
     enum class Home { Tensor, Nowhere, Registers, Scratch } home = Home::Nowhere;
 };
 
+inline Halide::Tuple as_tuple(const Halide::FuncRef &values) {
+    return values.size() == 1 ? Halide::Tuple(Halide::Expr(values)) : Halide::Tuple(values);
+}
+
 // A place along some axes. Along the others, it is the point being defined.
 using Place = std::array<Halide::Expr, max_rank>;
 
@@ -50,6 +54,8 @@ public:
     // Where this tile's coordinates start, in the result or in the source.
     Halide::Expr origin(int axis) const;
     Halide::Expr source_origin(int axis) const;
+    // Where the run starts along its last axis, in elements.
+    Halide::Expr run_start(bool of_source) const;
 
     Field define(const std::string &name, const Box &box, const Halide::Tuple &values) const;
     // For values of the source box that are cheap enough to load again for each use.
@@ -60,6 +66,9 @@ public:
     // The point being defined in a source tensor. Outside the tensor it is `outside` along the run's last axis, and
     // the nearest real cell along others.
     Halide::Expr load(const Halide::ImageParam &tensor, const Halide::Expr &outside) const;
+    // A tensor shaped as x, at `in_run` along the run's axes and at `cells` along the others. These count from the
+    // item's start. Outside the tensor it is some harmless value.
+    Halide::Expr load_cell(const Halide::ImageParam &tensor, const Halide::Expr &in_run, Place cells) const;
     // Whether `field` has a real value at `cell`, and the nearest cell where it has. Nothing, if load() has filled in.
     struct Border {
         Halide::Expr inside, nearest;
@@ -75,7 +84,7 @@ public:
 
     // The same values, computed once however often they are read.
     Field hold(const Field &field);
-    // `field`, ready to be read along `axis` at `stride` by a field over `box`.
+    // `field`, ready to be read along `axis` at `stride` by a field over `box`. Uneven steps have stride 0.
     Field for_taps(const Field &field, int axis, int64_t stride, const Box &box);
     // For each phase of the stride, a field over `box` with the cell `output * stride + shift + phase` of a tensor's
     // rows. Each vector loads its own cells, so its shuffles are the same few wherever it starts.
@@ -95,10 +104,12 @@ private:
     // `first`, and then the point being defined outside the run.
     std::vector<Halide::Expr> with_rest(std::vector<Halide::Expr> first) const;
     void hold(Halide::Func func, const Box &box);
+    // Computes a field of one long run once per tile, into scratch memory that is then read as a tensor is.
+    Field spill(const Field &field);
     void compute_held_at(const Halide::LoopLevel &level);
     Halide::Expr tensor_index(const Halide::Expr &in_run, const Place &cells, const Halide::Expr &item,
                               bool of_source) const;
-    Halide::Expr run_start(bool of_source) const;
+
     std::vector<Place> new_source_runs() const;
     Halide::Tuple prefetching(Partial stored, const Halide::Expr &vector) const;
     Halide::Expr source_extent(int axis) const;

@@ -63,6 +63,20 @@ Field Tile::stage(Field field, const Unrolled &unrolled) {
     return field;
 }
 
+Field Tile::spill(const Field &field) {
+    const VectorRun run = vectors(field.box);
+    const Halide::RDom r({{0, run.lanes}, {0, run.vectors()}}, "spill");
+    std::vector<Expr> undefined;
+    for (const Halide::Type &type : field.func.types()) undefined.push_back(Halide::undef(type));
+    Halide::Func line("line");
+    line(with_rest({run_})) = Halide::Tuple(undefined);
+    line(with_rest({run.first_of(r.y) + r.x})) = as_tuple(field.func(with_rest({r.x, r.y})));
+    line.compute_at(each_tile_).store_in(Halide::MemoryType::Register);
+    line.update().allow_race_conditions().vectorize(r.x);
+    compute_held_at({line, r.y});
+    return {line, field.box, Field::Home::Tensor};
+}
+
 Halide::Range Tile::tiles_to_run(int axis) const {
     const Cut &cut = tiling_.cuts[axis];
     if (cut.varies) return varying_tiles(axis);

@@ -1,6 +1,7 @@
 // Prefetches, spread over a tile's stores. Those for the result matter most: they fetch the lines that a store has to
 // own before it can retire, which the hardware does too late once a tensor leaves the L2 cache.
 #include "generators/tuned/tile.h"
+#include "generators/tuned/windows.h"
 
 namespace pooltune::internal {
 
@@ -9,13 +10,14 @@ using Halide::Expr;
 // The runs of the source that the run being defined is the first to need.
 std::vector<Place> Tile::new_source_runs() const {
     constexpr int64_t most_per_axis = 4;
-    const bool backward = io_.spec.pass == Pass::Backward;
+    const bool backward = is_backward(io_.spec.pass);
     std::vector<Place> runs(1);
     for (const int axis : free_axes_) {
         const Window &w = window(axis);
         const Expr cell = origin(axis) + cell_[axis];
-        const Expr newest = backward ? (cell + constant(w.pad_begin)) / constant(w.stride)
-                                     : cell * constant(w.stride) + constant(w.cell(0, w.kernel - 1));
+        const Expr newest = w.adaptive ? first_tap(backward ? transposed(w) : w, cell + 1)
+                            : backward ? (cell + constant(w.pad_begin)) / constant(w.stride)
+                                       : cell * constant(w.stride) + constant(w.cell(0, w.kernel - 1));
         std::vector<Place> more;
         for (int back = 0; back < (backward ? 1 : std::min({w.stride, w.kernel, most_per_axis})); back++) {
             for (Place run : runs) {
@@ -30,6 +32,7 @@ std::vector<Place> Tile::new_source_runs() const {
 
 Halide::Tuple Tile::prefetching(Partial stored, const Expr &vector) const {
     const VectorRun run = vectors(tiling_.result);
+    const int64_t line_elements = io_.line_elements();
     // Once for each cache line, where unrolling makes the test free.
     const auto starts_line = [&](int64_t step) {
         return vector % constant(is_packed(0) ? std::max<int64_t>(line_elements / step, 1) : 1) == 0;

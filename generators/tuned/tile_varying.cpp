@@ -11,7 +11,7 @@ Expr Tile::slide(int axis) const {
 }
 
 Expr Tile::varying_steps(int axis) const {
-    if (io_.spec.pass != Pass::Backward) return io_.axes[axis].outputs;
+    if (!is_backward(io_.spec.pass)) return io_.axes[axis].outputs;
     const int64_t stride = window(axis).stride;
     return (io_.axes[axis].length + slide(axis) + constant(stride - 1)) / constant(stride);
 }
@@ -31,14 +31,14 @@ Tile::Limits Tile::real_cells(int axis) const {
     const Window &w = window(axis);
     const int64_t latest_begin = w.varies == Varies::LengthAndPad ? w.reach() - 1 : 0;
     const int64_t last_step = tiling_.cuts[axis].sure_steps() - 1;
-    const int64_t earliest_last = io_.spec.pass == Pass::Backward ? last_step * w.stride : w.cell(last_step, 0);
+    const int64_t earliest_last = is_backward(io_.spec.pass) ? last_step * w.stride : w.cell(last_step, 0);
     return {min(-first_cell(axis), constant(latest_begin)),
             max(io_.axes[axis].length - first_cell(axis), constant(earliest_last + 1))};
 }
 
 // The outputs stop no sooner than they would with no end pad.
 Tile::Limits Tile::real_sources(int axis) const {
-    if (io_.spec.pass != Pass::Backward) return real_cells(axis);
+    if (!is_backward(io_.spec.pass)) return real_cells(axis);
     const Window &w = window(axis);
     const int64_t earliest_end =
         tiling_.cuts[axis].sure_steps() + ceil_div(w.pad_begin + 2 - w.reach() - w.stride, w.stride);

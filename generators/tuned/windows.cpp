@@ -1,5 +1,8 @@
 #include "generators/tuned/windows.h"
 
+#include <numeric>
+
+#include "generators/element.h"
 #include "generators/tuned/kernel_io.h"
 #include "generators/tuned/registers.h"
 
@@ -7,26 +10,63 @@ namespace pooltune::internal {
 
 using Halide::Expr;
 
+Expr first_tap(const Window &window, const Expr &output) {
+    return window.adaptive ? lane_quotient(output * constant(window.length), window.outputs)
+                           : output * constant(window.stride) - constant(window.pad_begin);
+}
+
+Window transposed(const Window &window) {
+    Window mirrored = window;
+    if (window.adaptive) {
+        std::swap(mirrored.length, mirrored.outputs);
+        mirrored.kernel =
+            ceil_div(window.outputs + window.length - std::gcd(window.outputs, window.length), window.length);
+    } else {
+        mirrored.pad_begin = window.reach() - 1 - window.pad_begin;
+    }
+    return mirrored;
+}
+
+Expr share_of(const View &view, const Expr &taps) {
+    using Halide::Internal::make_const;
+    const bool counts = is_integer(view.dtype);
+    const Halide::Type type = !counts ? working_type(view.dtype) : Halide::Float(view.taps() < (1 << 15) ? 32 : 64);
+    if (const auto known = Halide::Internal::as_const_int(taps))  // Strict arithmetic is never folded.
+        return make_const(type, counts ? static_cast<double>(*known) : 1 / static_cast<double>(*known));
+    return counts ? Halide::cast(type, taps) : make_const(type, 1) / Halide::cast(type, taps);
+}
+
+Expr divide(const View &view, const Expr &value, const Expr &share) {
+    const bool is_number = view.divisor == Divisor::Number;
+    if (is_integer(view.dtype))
+        return is_number ? rounded_quotient(value, view.divisor_number, view.taps()) : rounded_quotient(value, share);
+    return value * (is_number ? Halide::Internal::make_const(value.type(), 1 / view.divisor_number) : share);
+}
+
 Expr axis_share(const View &view, int axis, const Expr &output, const std::function<Expr(const Expr &)> &usually) {
     const Window &w = view.windows[axis];
+    if (w.adaptive) {  // Such windows have one of two lengths.
+        const Expr last = lane_quotient((output + 1) * constant(w.length) - 1, w.outputs);
+        return select(last - first_tap(w, output) + 1 < constant(w.kernel),
+                      share_of(view, constant(std::max<int64_t>(w.kernel - 1, 1))), share_of(view, constant(w.kernel)));
+    }
     const Range counted = view.counted_cells(axis);
     const int64_t first_full = std::min(ceil_div(counted.begin + w.pad_begin, w.stride), w.outputs);
     const int64_t end_full =
         std::clamp(floor_div(counted.end - w.reach() + w.pad_begin, w.stride) + 1, first_full, w.outputs);
-    Expr share = usually(1.0f / static_cast<float>(w.kernel));
+    Expr share = usually(share_of(view, constant(w.kernel)));
     if (first_full + w.outputs - end_full > 4) {
-        const Expr start = output * constant(w.stride) - constant(w.pad_begin);
+        const Expr start = first_tap(w, output);
         const auto taps_before = [&](int64_t cell) {
             return clamp(lane_quotient(max(constant(cell + w.dilation - 1) - start, 0), w.dilation), 0,
                          constant(w.kernel));
         };
         const Expr taps = max(taps_before(counted.end) - taps_before(counted.begin), 1);
-        return select(output < constant(first_full) || output >= constant(end_full), 1.0f / Halide::cast<float>(taps),
-                      share);
+        return select(output < constant(first_full) || output >= constant(end_full), share_of(view, taps), share);
     }
-    const auto share_of = [&](int64_t o) { return 1.0f / static_cast<float>(w.taps_on(o, counted).size()); };
-    for (int64_t o = first_full - 1; o >= 0; o--) share = select(output <= constant(o), share_of(o), share);
-    for (int64_t o = end_full; o < w.outputs; o++) share = select(output >= constant(o), share_of(o), share);
+    const auto own = [&](int64_t o) { return share_of(view, constant(w.taps_on(o, counted).size())); };
+    for (int64_t o = first_full - 1; o >= 0; o--) share = select(output <= constant(o), own(o), share);
+    for (int64_t o = end_full; o < w.outputs; o++) share = select(output >= constant(o), own(o), share);
     return share;
 }
 

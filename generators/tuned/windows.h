@@ -11,10 +11,20 @@
 
 namespace pooltune::internal {
 
-// One over the taps that count along `axis` for an output, or a harmless number if there is no such output. The share
+// The cell of an output's first tap.
+Halide::Expr first_tap(const Window &window, const Halide::Expr &output);
+// For adaptive windows and those at stride 1, the outputs that read a cell form a window too.
+Window transposed(const Window &window);
+
+// A *share* stands for a count of taps in an average, and those of the axes multiply. For floats it is the count's
+// reciprocal. Integers must be divided exactly, so for them it is the count.
+Halide::Expr share_of(const View &view, const Halide::Expr &taps);
+// That of the taps that count along `axis` for an output, or a harmless number if there is no such output. The share
 // of a full window goes through `usually`.
 Halide::Expr axis_share(const View &view, int axis, const Halide::Expr &output,
                         const std::function<Halide::Expr(const Halide::Expr &)> &usually = std::identity());
+// A sum or a gradient over its divisor. A Divisor::Number needs no share.
+Halide::Expr divide(const View &view, const Halide::Expr &value, const Halide::Expr &share = {});
 
 // What a tap along `axis` counts in a position.
 int64_t radix(const View &view, int axis);

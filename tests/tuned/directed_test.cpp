@@ -17,7 +17,22 @@ struct Case {
     Settings settings;
 };
 
+template <class Field, class Value>
+Request with(Field Request::*field, const Value &value, Request request) {
+    request.*field = value;
+    return request;
+}
+
+Request in(DataType dtype, Request request) {
+    return with(&Request::dtype, dtype, std::move(request));
+}
+
+Request adaptive(Op op, Layout layout, std::vector<int64_t> shape, std::vector<int64_t> size) {
+    return {.op = op, .layout = layout, .shape = std::move(shape), .output_size = std::move(size)};
+}
+
 std::vector<Case> cases() {
+    constexpr Pass from_xy = Pass::BackwardFromXY;
     constexpr Pass forward = Pass::Forward, training = Pass::ForwardTraining, backward = Pass::Backward;
     return {
         {"RaggedLastChunk", sliding(Op::Max, first, {1, 3, 9, 201}, {3}, 2, 1), backward,
@@ -54,6 +69,33 @@ std::vector<Case> cases() {
          schedule("scatter", "channels", {{"channel_block", "16"}})},
         {"ScatterInPlaceOddChannels", sliding(Op::Max, last, {2, 37, 41, 23}, {17, 3}, 2, 1, {1, 2}), backward,
          schedule("scatter", "channels")},
+        {"DoublingThroughScratch", sliding(Op::Max, first, {1, 2, 900}, {257}, 1, 128), training,
+         schedule("staged", "rows", {{"tile_width", "256"}})},
+        {"SumsThroughScratch", sliding(Op::Avg, last, {2, 3, 300}, {25}, 1, 12, {2}), backward,
+         schedule("staged", "rows", {{"tile_width", "64"}})},
+        {"OneRowOfLargeWindows", sliding(Op::Avg, first, {1, 3, 60, 60}, {30}, 30, 0), forward,
+         schedule("separable", "rows", {{"tile_height", "1"}})},
+        {"BytesAlongRows", in(DataType::I8, sliding(Op::Max, first, {1, 2, 9, 113}, {3}, 2, 1)), training,
+         schedule("separable", "rows", {{"vector_width", "32"}, {"tile_height", "1"}})},
+        {"IntegerTiesToEven",
+         with(&Request::zero_point, 7, in(DataType::U8, sliding(Op::Avg, last, {1, 20, 8, 9}, {2, 3}, 1, 0))), forward,
+         schedule("separable", "channels", {{"vector_width", "16"}, {"tile_height", "1"}})},
+        {"IntegerBorders", in(DataType::I8, sliding(Op::Avg, first, {1, 2, 8, 35}, {3}, 1, 1)), forward,
+         schedule("separable", "rows", {{"vector_width", "16"}, {"tile_height", "2"}})},
+        {"HalvesScattered", in(DataType::F16, sliding(Op::Max, first, {1, 3, 13, 13}, {9}, 1, 4)), backward,
+         schedule("scatter", "planes")},
+        {"AdaptiveAlongRows", adaptive(Op::Max, first, {1, 3, 13, 29}, {6, 11}), training,
+         schedule("separable", "rows")},
+        {"AdaptiveGradient", adaptive(Op::Avg, last, {1, 16, 52, 5}, {7, 8}), backward, schedule("staged", "channels")},
+        {"AdaptiveScatter", adaptive(Op::Max, last, {2, 16, 13, 5}, {6, 8}), backward, schedule("scatter", "channels")},
+        {"FirstWinnerFromXY", sliding(Op::Max, first, {1, 2, 11, 70}, {3}, 2, 1), from_xy,
+         schedule("separable", "rows", {{"tile_width", "8"}, {"tile_height", "2"}})},
+        {"SplitBetweenWinners", with(&Request::ties, Ties::Split, sliding(Op::Max, last, {1, 9, 7, 8}, {3}, 1, 1)),
+         from_xy, schedule("separable", "channels", {{"tile_width", "2"}, {"tile_height", "1"}})},
+        {"AllWinnersInOnePass", with(&Request::ties, Ties::All, global(Op::Max, last, {2, 3, 9, 9})), from_xy,
+         schedule("broadcast", "rows", {{"tile_width", "16"}})},
+        {"LpGradient", with(&Request::p, 2.5, sliding(Op::Lp, first, {1, 2, 9, 30}, {2}, 2, 0)), backward,
+         schedule("separable", "rows", {{"tile_height", "1"}})},
         {"TreeOverAGroup", global(Op::Max, first, {1, 21, 7, 7}), training,
          schedule("reduce", "rows", {{"group", "16"}})},
         {"NestedSums", global(Op::Avg, first, {1, 2, 1000, 1001}), forward,
@@ -73,11 +115,11 @@ TEST_P(Directed, MatchesTheReference) {
     const auto [index, target] = GetParam();
     if (!runs(host_target(), target)) GTEST_SKIP() << "this CPU cannot run " << name(target);
     const Case chosen = cases()[index];
-    const KernelSpec spec{make_view(resolve(chosen.request)), chosen.pass, target};
+    const KernelSpec spec{make_view(resolve(chosen.request), chosen.pass), chosen.pass, target};
     const BuiltKernel kernel(chosen.request, spec, from_settings(spec, chosen.settings));
     EXPECT_EQ(Verifier(chosen.request, chosen.pass).check(kernel.context(1), kernel.context(3), true), "");
     const bool is_small = resolve(chosen.request).input_elements() <= 3000;
-    if (is_small && chosen.request.op == Op::Max && chosen.pass != Pass::Backward) {
+    if (is_small && launch(spec, from_settings(spec, chosen.settings)).has_twin) {
         EXPECT_EQ(check_lone_nans(kernel.context(1), chosen.request, chosen.pass), "");
     }
 }

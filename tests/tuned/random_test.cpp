@@ -20,10 +20,18 @@ TEST_P(RandomSchedule, MatchesTheReference) {
     Schedule schedule;
     while (schedule.algorithm == Algorithm::General) {
         // Every other case has few channels, which leaves room for rows long enough to be cut into tiles.
-        request = random_request(
-            random(), GetParam() % 2 == 0 ? RequestLimits{} : RequestLimits{.elements = 40000, .channels = 3});
-        const Pass pass = kernel_pass(request.op, all_passes[random() % all_passes.size()]);
-        spec = {make_view(resolve(request)), pass, std::min(all_targets[random() % all_targets.size()], host_target())};
+        RequestLimits limits = GetParam() % 2 == 0 ? RequestLimits{} : RequestLimits{.elements = 40000, .channels = 3};
+        if (GetParam() % 4 >= 2) {  // The other half stay with f32 max and avg, which have the most forms.
+            limits.ops = pooling_ops;
+            limits.dtypes = all_dtypes;
+            limits.ties = all_ties;
+            limits.adaptive = true;
+        }
+        request = random_request(random(), limits);
+        const Problem problem = resolve(request);
+        const std::vector<Pass> passes = problem.kernel_passes();
+        const Pass pass = passes[random() % passes.size()];
+        spec = {make_view(problem, pass), pass, std::min(all_targets[random() % all_targets.size()], host_target())};
         schedule = random_schedule(Space(spec), random);
     }
     SCOPED_TRACE(signature(spec.view) + " " + std::string(name(spec.pass)) + " " + std::string(name(spec.target)) +
@@ -38,7 +46,7 @@ TEST_P(RandomSchedule, MatchesTheReference) {
 
 const int first_seed = from_environment("POOLTUNE_FIRST_SEED", 0);
 INSTANTIATE_TEST_SUITE_P(Seeds, RandomSchedule,
-                         testing::Range(first_seed, first_seed + from_environment("POOLTUNE_SEEDS", 120)));
+                         testing::Range(first_seed, first_seed + from_environment("POOLTUNE_SEEDS", 200)));
 
 }  // namespace
 }  // namespace pooltune::internal

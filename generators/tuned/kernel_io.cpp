@@ -1,0 +1,71 @@
+// How values pass from the tensors to a reducer, and back.
+#include "generators/tuned/kernel_io.h"
+
+#include "generators/element.h"
+#include "generators/lp.h"
+#include "generators/x86.h"
+
+namespace pooltune::internal {
+
+using Halide::Expr;
+using Halide::Internal::make_const;
+
+Halide::Type KernelIo::value_type() const {
+    const View &view = spec.view;
+    return view.op == Op::Avg ? sum_type(view.dtype, view.taps()) : working_type(view.dtype);
+}
+
+Halide::Type KernelIo::position_type() const {
+    if (is_gpu(spec.target)) return Halide::Int(32);
+    const bool is_narrow =
+        is_integer(spec.view.dtype) || (has_avx512(spec.target) && schedule.lanes == Lanes::Channels);
+    return is_narrow ? saved_type() : Halide::Int(value_type().bits());
+}
+
+Expr KernelIo::p() const {
+    return make_const(value_type(), spec.view.p);
+}
+
+Expr KernelIo::nothing() const {
+    const DataType dtype = spec.view.dtype;
+    const Halide::Type stored = stored_type(dtype);
+    if (reducer() == Reducer::Sum) return make_const(stored, spec.view.zero_point);
+    const Expr lowest = dtype == DataType::F16
+                            ? make_const(stored, Halide::float16_t::make_negative_infinity().to_bits())
+                            : narrow_exactly(dtype, identity(Reducer::Max, value_type()));
+    const Halide::Type bits = Halide::UInt(stored.bits());
+    return is_twin ? Halide::reinterpret(stored, Halide::reinterpret(bits, lowest) + Halide::cast(bits, hidden_zero()))
+                   : lowest;
+}
+
+Partial KernelIo::enter(const Expr &stored) const {
+    const View &view = spec.view;
+    const Expr value = widen(view.dtype, stored);
+    if (has_position(reducer())) return {value, Halide::cast(position_type(), 0)};
+    if (reducer() == Reducer::KeyMax) return to_key(value);
+    if (view.op == Op::Lp && !is_backward(spec.pass)) return lp_term(value, p());
+    const bool is_shifted = view.op == Op::Avg && is_integer(view.dtype);
+    return is_shifted ? Halide::cast(value_type(), value) - make_const(value_type(), view.zero_point) : value;
+}
+
+Halide::Tuple KernelIo::leave(const Partial &partial) const {
+    const View &view = spec.view;
+    Expr value = reducer() == Reducer::KeyMax ? from_key(partial.value) : partial.value;
+    if (view.op == Op::Lp && !is_backward(spec.pass)) value = lp_root(value, p());
+    if (view.op == Op::Avg && is_integer(view.dtype)) value += make_const(value.type(), view.zero_point);
+    value = reducer() == Reducer::Sum ? narrow(view.dtype, value) : narrow_exactly(view.dtype, value);
+    if (!has_position(reducer())) return Halide::Tuple(value);
+    return {value, narrow_position(partial.position, saved_type(), has_avx512(spec.target))};
+}
+
+Expr KernelIo::sent_to(const Expr &cell, const Expr &result_of_window, const Expr &dy) const {
+    return spec.view.op == Op::Lp ? lp_gradient(cell, result_of_window, dy, p())
+                                  : select(is_winner(cell, result_of_window), dy, zero());
+}
+
+Expr KernelIo::prefetching(const Expr &value, const Halide::OutputImageParam &tensor, const Expr &index,
+                           const Expr &when) const {
+    return schedule.prefetch == 0 ? value : with_prefetch(value, tensor, index, schedule.prefetch, when);
+}
+
+}  // namespace pooltune::internal
