@@ -10,6 +10,40 @@ using Halide::cast;
 using Halide::Expr;
 using Halide::reinterpret;
 
+namespace {
+
+// Elsewhere Halide emulates f16 casts, and turns some NaNs into infinity.
+Expr has_f16_casts() {
+    return Halide::target_has_feature(Halide::Target::F16C) || Halide::target_has_feature(Halide::Target::CUDA);
+}
+
+constexpr int f16_shift = 13;                 // Between the two types' fractions.
+constexpr int f16_rebias = (127 - 15) << 23;  // Between their exponents.
+constexpr int f16_least_normal = 0x400, f16_infinity = 0x7c00, f16_nan = 0x7e00, f16_sign = 0x8000;
+
+Expr widen_f16(const Expr &stored) {
+    const Expr bits = cast<int32_t>(stored);
+    const Expr size = bits & (f16_sign - 1);
+    const Expr normal = (size << f16_shift) + select(size < f16_infinity, f16_rebias, 2 * f16_rebias);
+    const Expr wide = select(size < f16_least_normal, reinterpret<int32_t>(cast<float>(size) * 0x1p-24f), normal);
+    return select(has_f16_casts(), cast<float>(reinterpret(Halide::Float(16), stored)),
+                  reinterpret<float>(cast<uint32_t>(wide) | (cast<uint32_t>(bits & f16_sign) << 16)));
+}
+
+// The last bit of 0.5f is worth one of f16's denormals, so adding it rounds to those.
+Expr narrow_f16(const Expr &value) {
+    const Expr bits = reinterpret<uint32_t>(value);
+    const Expr size = min(cast<int32_t>(bits & 0x7fffffff), (f16_infinity << f16_shift) + f16_rebias);
+    const Expr denormal = reinterpret<int32_t>(reinterpret<float>(size) + 0.5f) - reinterpret<int32_t>(Expr(0.5f));
+    const Expr normal = (size - f16_rebias + 0xfff + ((size >> f16_shift) & 1)) >> f16_shift;
+    const Expr is_small = size < (f16_least_normal << f16_shift) + f16_rebias;
+    const Expr rounded = select(is_unordered(value), f16_nan, is_small, denormal, normal);
+    return select(has_f16_casts(), reinterpret<uint16_t>(cast(Halide::Float(16), value)),
+                  cast<uint16_t>(rounded | cast<int32_t>((bits >> 16) & f16_sign)));
+}
+
+}  // namespace
+
 Halide::Type stored_type(DataType dtype) {
     const int bits = 8 * element_bytes(dtype);
     return dtype == DataType::I8 ? Halide::Int(bits) : bits <= 16 ? Halide::UInt(bits) : Halide::Float(bits);
@@ -24,7 +58,7 @@ Halide::Type sum_type(DataType dtype, int64_t taps) {
 }
 
 Expr widen(DataType dtype, const Expr &stored) {
-    if (dtype == DataType::F16) return cast<float>(reinterpret(Halide::Float(16), stored));
+    if (dtype == DataType::F16) return widen_f16(stored);
     return dtype == DataType::BF16 ? reinterpret<float>(cast<uint32_t>(stored) << 16) : stored;
 }
 
@@ -36,7 +70,7 @@ Expr narrow_exactly(DataType dtype, const Expr &value) {
 Expr narrow(DataType dtype, const Expr &value) {
     if (is_integer(dtype)) return Halide::saturating_cast(stored_type(dtype), value);
     Expr real = cast(working_type(dtype), value);
-    if (dtype == DataType::F16) return reinterpret<uint16_t>(cast(Halide::Float(16), real));
+    if (dtype == DataType::F16) return narrow_f16(real);
     if (dtype != DataType::BF16) return real;
     // Rounding could carry a NaN's payload away, or into the sign.
     const Expr bits = reinterpret<uint32_t>(real);
