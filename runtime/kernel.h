@@ -1,7 +1,6 @@
 // One pass of one problem, cut into units of work that threads may take in any order.
 #pragma once
 
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -22,7 +21,6 @@ struct Tensors {
     std::byte *result = nullptr;
     std::byte *saved = nullptr;
     const std::byte *x = nullptr, *y = nullptr;  // Only where reads_xy().
-    std::atomic<int64_t> *bad_index = nullptr;   // Where runtime/indices reports the first element that it refuses.
 };
 
 class Kernel {

@@ -1,0 +1,27 @@
+// Runs CPU kernels on as many threads as pay, with the scratch memory that they need.
+#pragma once
+
+#include "runtime/kernel.h"
+#include "runtime/regions.h"
+
+namespace pooltune::internal {
+
+struct Context;
+
+class CpuRunner {
+public:
+    // For `kernel`, and any that needs no more scratch. `work` is in bytes moved.
+    CpuRunner(Context &context, const Kernel &kernel, double work);
+
+    size_t workspace_bytes() const { return workspace_bytes_; }
+    // Checks where the tensors lie first.
+    void run(const Kernel &kernel, const CallTensors &tensors, const pooltune_call &call) const;
+    std::string describe(const Kernel &kernel) const;
+
+private:
+    Context &context_;
+    int workers_;
+    size_t workspace_bytes_;
+};
+
+}  // namespace pooltune::internal
