@@ -32,16 +32,18 @@ add_custom_command(
 set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/build_info.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_library(pooltune_search STATIC
-    child.cpp conditions.cpp files.cpp interrupt.cpp kernel_task.cpp measure_command.cpp object_store.cpp
-    output_folder.cpp pack.cpp process_lab.cpp progress.cpp search.cpp searcher.cpp table.cpp trial_log.cpp
-    tune_report.cpp worker_client.cpp ${CMAKE_CURRENT_BINARY_DIR}/build_info.cpp)
+    child.cpp conditions.cpp files.cpp goals.cpp interrupt.cpp kernel_task.cpp known_winners.cpp measure_command.cpp
+    object_store.cpp output_folder.cpp pack.cpp process_lab.cpp progress.cpp relay.cpp search.cpp searcher.cpp
+    stopwatch.cpp table.cpp time_shares.cpp trial_log.cpp tune_report.cpp tuner.cpp worker_client.cpp
+    ${CMAKE_CURRENT_BINARY_DIR}/build_info.cpp)
 target_link_libraries(pooltune_search
     PUBLIC pooltune_text pooltune_schedules
     PRIVATE pooltune_runtime fmt::fmt-header-only nlohmann_json::nlohmann_json)
 
 add_library(pooltune_autotune STATIC
     bench_command.cpp build_command.cpp builder.cpp check_command.cpp compiled_candidates.cpp descriptors.cpp
-    linker.cpp merge_command.cpp pack_command.cpp tune_command.cpp tuned_file.cpp)
+    linker.cpp merge_command.cpp pack_command.cpp packer.cpp progress_chart.cpp report_command.cpp report_page.cpp
+    runner.cpp save_winners.cpp tune_command.cpp tuned_file.cpp)
 target_link_libraries(pooltune_autotune
     PUBLIC pooltune_config pooltune_search
     PRIVATE pooltune_runtime fmt::fmt-header-only nlohmann_json::nlohmann_json)

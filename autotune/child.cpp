@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -34,6 +35,10 @@ constexpr int reply_poll_ms = 250;
     if (getppid() != parent) _exit(127);
     const rlimit no_core{0, 0};
     setrlimit(RLIMIT_CORE, &no_core);
+    // When memory runs out, the kernel is to kill a candidate, and neither the search nor the user's other programs.
+    if (const int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC); score >= 0) dprintf(score, "1000");
+    // Outside the terminal's group, asking for a password would stop the child for ever. With no terminal it fails.
+    if (const int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC); terminal >= 0) ioctl(terminal, TIOCNOTTY);
     dup2(input, STDIN_FILENO);
     dup2(output, STDOUT_FILENO);
     dup2(errors, STDERR_FILENO);
@@ -72,14 +77,14 @@ std::string tool_path(std::string_view tool) {
 }
 
 Child::Child(const Invocation &invocation, bool interactive)
-    : program_(fs::path(invocation.arguments.at(0)).filename()),
+    : program_(invocation.name.empty() ? fs::path(invocation.arguments.at(0)).filename().string() : invocation.name),
       printed_(check_errno(memfd_create("printed", MFD_CLOEXEC), "cannot hold a child's messages")) {
     // Unlike a pipe, a socket can be written to with no SIGPIPE once the child has died.
     std::array<int, 2> ends{};
     check_errno(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "cannot connect to a child");
     socket_ = FileDescriptor(ends[0]);
     const FileDescriptor theirs(ends[1]);
-    if (!interactive) shutdown(socket_.get(), SHUT_WR);
+    if (!interactive) end_input();
 
     const pid_t parent = getpid();
     pid_ = static_cast<pid_t>(check_errno(fork(), "cannot start a child"));
@@ -103,9 +108,14 @@ void Child::fail(const std::string &how, bool timed_out) const {
 }
 
 // The child is left unreaped, so that its number still names its group when the destructor kills that.
-bool Child::exited_well() const {
+siginfo_t Child::end_status() const {
     siginfo_t status{};
     check_errno(waitid(P_PID, pid_, &status, WEXITED | WNOHANG | WNOWAIT), "cannot wait for a child");
+    return status;
+}
+
+bool Child::exited_well() const {
+    const siginfo_t status = end_status();
     if (status.si_pid == 0) return false;
     if (status.si_code != CLD_EXITED) fail(fmt::format("was killed ({})", strsignal(status.si_status)), false);
     if (status.si_status != 0) fail(fmt::format("exited with {}", status.si_status), false);
@@ -123,28 +133,56 @@ bool Child::succeeded(double timeout) {
     return false;
 }
 
-std::string Child::ask(const std::string &line, double timeout) {
+void Child::send(std::string_view bytes, double timeout) {
     since_ = clock_seconds();
-    const std::string message = line + "\n";
-    // A failure to send means that the child is gone, which the loop below reports with its cause.
-    send(socket_.get(), message.data(), message.size(), MSG_NOSIGNAL);
-    std::string reply;
-    while (!reply.ends_with('\n')) {
+    while (!bytes.empty()) {
         check_interrupt();
-        pollfd waiting{socket_.get(), POLLIN, 0};
-        if (poll(&waiting, 1, reply_poll_ms) > 0) {
-            std::array<char, 4096> block{};
-            if (const ssize_t size = read(socket_.get(), block.data(), block.size()); size > 0) {
-                reply.append(block.data(), size);
-                if (reply.ends_with('\n')) break;
-            } else {
-                poll(nullptr, 0, exit_poll_ms);
-            }
+        const ssize_t sent = ::send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
+        if (sent >= 0) {
+            bytes.remove_prefix(sent);
+            continue;
         }
-        if (exited_well()) fail("exited without answering", false);
+        if ((errno != EAGAIN && errno != EINTR) || end_status().si_pid != 0) return;
+        pollfd waiting{socket_.get(), POLLOUT, 0};
+        poll(&waiting, 1, reply_poll_ms);
         check_deadline(timeout);
     }
-    return reply;
+}
+
+void Child::end_input() {
+    shutdown(socket_.get(), SHUT_WR);
+}
+
+// Whether anything came.
+bool Child::receive(int wait_ms) {
+    pollfd waiting{socket_.get(), POLLIN, 0};
+    if (poll(&waiting, 1, wait_ms) <= 0) return false;
+    std::array<char, 4096> block{};
+    const ssize_t size = read(socket_.get(), block.data(), block.size());
+    if (size > 0) received_.append(block.data(), size);
+    if (size <= 0) poll(nullptr, 0, exit_poll_ms);
+    return size > 0;
+}
+
+std::optional<std::string> Child::read_line(double timeout) {
+    since_ = clock_seconds();
+    size_t end = 0;
+    while ((end = received_.find('\n')) == std::string::npos) {
+        check_interrupt();
+        check_deadline(timeout);
+        // What it wrote just before it ended still counts.
+        if (!receive(reply_poll_ms) && end_status().si_pid != 0 && !receive(0) && exited_well()) return std::nullopt;
+    }
+    std::string line = received_.substr(0, end);
+    received_.erase(0, end + 1);
+    return line;
+}
+
+std::string Child::ask(const std::string &line, double timeout) {
+    send(line + "\n", timeout);
+    const std::optional<std::string> reply = read_line(timeout);
+    if (!reply) fail("exited without answering", false);
+    return *reply + "\n";
 }
 
 void run_children(const std::vector<Invocation> &invocations, size_t parallel, double timeout,

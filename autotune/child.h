@@ -4,6 +4,7 @@
 
 #include <sys/types.h>
 
+#include <csignal>
 #include <functional>
 #include <optional>
 #include <stdexcept>
@@ -24,6 +25,7 @@ std::string tool_path(std::string_view tool);
 struct Invocation {
     std::vector<std::string> arguments;  // The first is the program, which is looked up in PATH if it has no slash.
     fs::path directory{};                // Empty for the current one.
+    std::string name{};                  // For messages. Empty for the program's.
 };
 
 // The message says how the child ended, and has the end of what it printed.
@@ -38,7 +40,7 @@ private:
 
 class Child {
 public:
-    // An `interactive` child serves ask(). Any other has no input.
+    // An `interactive` child can be talked to. Any other has no input.
     Child(const Invocation &invocation, bool interactive);
     Child(const Child &) = delete;
     Child &operator=(const Child &) = delete;
@@ -50,12 +52,20 @@ public:
     // Sends a line and returns the line that answers it, or throws ChildFailed.
     std::string ask(const std::string &line, double timeout);
 
+    // What a child that has gone does not take is dropped: read_line() then reports how it ended.
+    void send(std::string_view bytes, double timeout);
+    void end_input();
+    // Without its newline. Empty once the child has exited with 0. Throws as succeeded() does.
+    std::optional<std::string> read_line(double timeout);
+
 private:
     [[noreturn]] void fail(const std::string &how, bool timed_out) const;
+    siginfo_t end_status() const;
     bool exited_well() const;
+    bool receive(int wait_ms);
     void check_deadline(double timeout) const;
 
-    std::string program_;
+    std::string program_, received_;
     FileDescriptor socket_, printed_;
     pid_t pid_ = -1;
     double since_ = clock_seconds();

@@ -35,9 +35,13 @@ void add_timeout(CLI::App &command, CommandOptions &options) {
                "Give up on one compile or measurement after this long");
 }
 
-void add_budget(CLI::App &command, CommandOptions &options) {
+void add_search_options(CLI::App &command, CommandOptions &options, const char *time_limit_help) {
     add_parsed(command, "--budget", "TIME", options.budget, parse_budget,
                "For each kernel, such as 500ms, 5s or 2m; overrides the config");
+    add_parsed(command, "--time-limit", "TIME", options.time_limit, parse_budget, time_limit_help);
+    add_parsed(command, "--seed", "N", options.seed, parse_seed,
+               "Draw every fourth candidate at random, from this seed");
+    add_parsed(command, "--shard", "I/N", options.shard, parse_shard, "Only part I of N, for `pooltune merge` to join");
 }
 
 void add_timing_options(CLI::App &command, CommandOptions &options) {
@@ -95,7 +99,12 @@ CommandLine parse_pooltune_line(int argc, char **argv) {
     CLI::App &tune = *app.add_subcommand("tune", "Search for each kernel's fastest schedule, and build the winners");
     add_input(tune, options, "CONFIG", "The workloads to tune");
     add_output_options(tune, options);
-    add_budget(tune, options);
+    add_search_options(tune, options, "For all searches, shared by expected gain (default: none)");
+    tune.add_flag("--exhaustive", options.exhaustive, "Try every schedule, with no budget")->excludes("--budget");
+    add_text(tune, "--runner", "COMMAND", options.runner, "Compile here and measure through this, such as 'ssh board'");
+    add_parsed(tune, "--candidates", "N", options.candidates, parse_count,
+               "With --runner: for each kernel, at most (default: 16)");
+    tune.get_option("--candidates")->needs("--runner")->excludes("--exhaustive");
     add_timing_options(tune, options);
     add_timeout(tune, options);
     tune.add_flag("--prune", options.prune, "Drop the folder's winners for targets that the config does not list");
@@ -123,11 +132,20 @@ CommandLine parse_pooltune_line(int argc, char **argv) {
     add_parsed(pack, "--candidates", "N", options.candidates, parse_count, "For each kernel, at most (default: 16)");
     add_timeout(pack, options);
 
-    CLI::App &merge = *app.add_subcommand("merge", "Take a pack's measurements into a folder of results, and build");
-    add_input(merge, options, "PACK", "The folder that `pooltune pack` wrote");
+    CLI::App &merge =
+        *app.add_subcommand("merge", "Take the measurements of packs or shards into one folder, and build");
+    merge.add_option("FOLDER", options.inputs, "What `pack` or `tune --shard` wrote")->type_name("")->required();
     add_output_options(merge, options);
-    add_text(merge, "--log", "FILE", options.log, "The log that `measure` wrote (default: PACK/trials.jsonl)");
+    merge
+        .add_option("--log", options.logs, "A log that `measure` wrote; may be repeated (default: FOLDER/trials.jsonl)")
+        ->type_name("FILE")
+        ->allow_extra_args(false);
     add_timeout(merge, options);
+
+    CLI::App &report =
+        *app.add_subcommand("report", "Write DIR/report.html: winners, speed-ups, searches and failures");
+    add_input(report, options, "DIR", "The folder that `tune` or `merge` wrote");
+    add_timeout(report, options);
 
     std::vector<std::string_view> names;
     for (const CLI::App *command : app.get_subcommands({})) names.emplace_back(command->get_name());
@@ -138,6 +156,9 @@ CommandLine parse_pooltune_line(int argc, char **argv) {
     parse(app, line, argc, argv);
     if (line.status) return line;
     if (bench.count("--kernels") > 0 && options.kernels.empty()) throw BadInput("--kernels is empty");
+    if (tune.count("--runner") > 0 && options.runner.find_first_not_of(" \t") == std::string::npos) {
+        throw BadInput("--runner is empty");
+    }
     if (app.get_subcommands().empty()) {
         std::fputs(app.help().c_str(), stderr);
         line.status = exit_bad_input;
@@ -153,10 +174,9 @@ CommandLine parse_measure_line(int argc, char **argv) {
     options.input = options.output = own_folder();
     CLI::App app("Verifies and times the candidates that `pooltune pack` put beside this program.", "measure");
     app.set_version_flag("--version", "pooltune " POOLTUNE_VERSION);
-    add_parsed(app, "--time-limit", "TIME", options.time_limit, parse_budget,
-               "For the whole run, shared among the kernels (default: 10m)");
     add_text(app, "-o,--output", "DIR", options.output, "Where the log goes (default: beside this program)");
-    add_budget(app, options);
+    add_search_options(app, options, "For the whole run, shared by expected gain (default: 10m)");
+    app.add_flag("--relay", options.relay)->group("");  // Hidden: see relay.h.
     add_timing_options(app, options);
     add_timeout(app, options);
     parse(app, line, argc, argv);

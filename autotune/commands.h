@@ -5,19 +5,24 @@
 #include <string>
 #include <vector>
 
+#include "autotune/quantities.h"
+
 namespace pooltune::internal {
 
 // Each subcommand reads those that it offers. command_line.cpp describes them.
 struct CommandOptions {
     std::string input, output;
+    std::vector<std::string> inputs, logs;
     std::string name = "kernels", cc;
     std::vector<std::string> emit;
     std::string only = "*";
     std::optional<int> threads;
     std::optional<double> budget, timeout, time_limit;
     std::optional<int> candidates;
-    std::string kernels, log;
-    bool knobs = false, json = false, prune = false;
+    std::optional<int64_t> seed;
+    std::optional<Shard> shard;
+    std::string kernels, runner;
+    bool knobs = false, json = false, prune = false, exhaustive = false, relay = false;
 };
 
 int tune_command(const CommandOptions &options);
@@ -26,6 +31,7 @@ int check_command(const CommandOptions &options);
 int bench_command(const CommandOptions &options);
 int pack_command(const CommandOptions &options);
 int merge_command(const CommandOptions &options);
+int report_command(const CommandOptions &options);
 // The program that `pack` writes into its folder, which is `input`.
 int measure_command(const CommandOptions &options);
 

@@ -1,10 +1,16 @@
 #include "autotune/compiled_candidates.h"
 
+#include "runtime/thread_pool.h"
+
 namespace pooltune::internal {
 
 CompiledCandidates::~CompiledCandidates() {
     std::error_code ignored;
     for (const auto &[schedule, library] : libraries_) fs::remove(library, ignored);
+}
+
+void CompiledCandidates::limit(SearchOptions &options) const {
+    options.batch = available_threads();
 }
 
 void CompiledCandidates::compile(const std::vector<Schedule> &schedules) {
@@ -26,6 +32,7 @@ fs::path CompiledCandidates::library(const Schedule &schedule) {
             const fs::path library = linker_.library({kernel}, kernel_symbol(kernel) + ".so");
             libraries_[schedule] = library;
         } catch (const ChildFailed &failure) {
+            objects_.folder().require_space();
             throw CandidateFault{Outcome::NotBuilt, failure.what()};
         }
     }

@@ -15,6 +15,7 @@ public:
     CompiledCandidates &operator=(const CompiledCandidates &) = delete;
     ~CompiledCandidates() override;
 
+    void limit(SearchOptions &options) const override;
     void compile(const std::vector<Schedule> &schedules) override;
     fs::path library(const Schedule &schedule) override;
 

@@ -11,9 +11,9 @@
 namespace pooltune::internal {
 namespace {
 
-void write_bytes(const fs::path &path, int flags, std::string_view bytes) {
+void write_bytes(const fs::path &path, int flags, std::string_view bytes, const fs::path &shown) {
     const FileDescriptor file(path, O_WRONLY | O_CREAT | flags);
-    const std::string action = "cannot write " + printable(path.string());
+    const std::string action = "cannot write " + printable(shown.string());
     while (!bytes.empty()) bytes.remove_prefix(check_errno(write(file.get(), bytes.data(), bytes.size()), action));
 }
 
@@ -46,18 +46,23 @@ std::string read_file(const fs::path &path) {
 }
 
 void write_file(const fs::path &path, std::string_view bytes) {
-    write_bytes(path, O_TRUNC, bytes);
+    write_bytes(path, O_TRUNC, bytes, path);
 }
 
 void append_to_file(const fs::path &path, std::string_view bytes) {
-    write_bytes(path, O_APPEND | O_DSYNC, bytes);
+    write_bytes(path, O_APPEND | O_DSYNC, bytes, path);
 }
 
 void replace_file(const fs::path &path, std::string_view bytes) {
     // The folder's lock makes one fixed name enough, so a crash leaves at most one stray file, which is then reused.
     const fs::path partial = path.parent_path() / ".pooltune-partial";
-    write_bytes(partial, O_TRUNC | O_DSYNC, bytes);
-    fs::rename(partial, path);
+    try {
+        write_bytes(partial, O_TRUNC | O_DSYNC, bytes, path);
+        fs::rename(partial, path);
+    } catch (const std::system_error &) {
+        unlink(partial.c_str());  // It may be what fills the disk.
+        throw;
+    }
 }
 
 }  // namespace pooltune::internal

@@ -15,6 +15,7 @@ int run(int argc, char **argv) {
     catch_interrupts();
     if (subcommand == "tune") return tune_command(options);
     if (subcommand == "build") return build_command(options);
+    if (subcommand == "report") return report_command(options);
     return subcommand == "pack" ? pack_command(options) : merge_command(options);
 }
 

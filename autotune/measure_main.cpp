@@ -6,8 +6,10 @@ namespace pooltune::internal {
 namespace {
 
 int run(int argc, char **argv) {
-    const CommandLine line = parse_measure_line(argc, argv);
+    CommandLine line = parse_measure_line(argc, argv);
     if (line.status) return *line.status;
+    constexpr double default_time_limit = 600;
+    if (!line.options.time_limit) line.options.time_limit = default_time_limit;
     catch_interrupts();
     return measure_command(line.options);
 }

@@ -69,6 +69,8 @@ void ObjectStore::compile(const std::vector<ChosenKernel> &kernels, const std::v
                 const std::string extension(emitted_extension(kind, task.spec.target));
                 if (!extension.empty()) collect(extension, folder_.root() / "emit" / readable_stem(task));
             }
+        } else {
+            folder_.require_space();  // Or a full disk would be logged as the fault of each candidate in turn.
         }
         finished(kernels[index], failure);
     });

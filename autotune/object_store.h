@@ -28,6 +28,8 @@ public:
     // Deletes the objects of all other kernels.
     void keep_only(const std::vector<ChosenKernel> &kernels) const;
 
+    const OutputFolder &folder() const { return folder_; }
+
 private:
     const OutputFolder &folder_;
     double timeout_;

@@ -39,4 +39,10 @@ void OutputFolder::protect(const fs::path &input, const std::string &name) const
     }
 }
 
+void OutputFolder::require_space() const {
+    const fs::path probe = scratch() / "free-space";
+    replace_file(probe, std::string(size_t{1} << 20, ' '));  // More than any one candidate needs.
+    fs::remove(probe);
+}
+
 }  // namespace pooltune::internal

@@ -16,11 +16,15 @@ public:
     const fs::path &root() const { return root_; }
     // Compiled kernels, kept between runs.
     fs::path objects() const { return root_ / ".pooltune" / "objects"; }
+    // What --runner sends, kept between runs too.
+    fs::path pack() const { return root_ / ".pooltune" / "pack"; }
     // Empty when a run starts, and removed when it ends.
     fs::path scratch() const { return root_ / ".pooltune" / "scratch"; }
 
     // Throws BadInput if writing the file `name` here would overwrite `input`.
     void protect(const fs::path &input, const std::string &name) const;
+    // Throws if the disk is full, which a tool that has just failed may not have said.
+    void require_space() const;
 
 private:
     fs::path root_;

@@ -34,6 +34,15 @@ bool Pack::is_current() const {
     return generator == generator_version && halide == halide_version;
 }
 
+std::optional<Schedule> Pack::old_winner(size_t task) const {
+    if (old_winners.empty() || old_winners[task].empty()) return std::nullopt;
+    return from_settings(tasks[task].spec, old_winners[task]);
+}
+
+Pack current_pack(const Config &config, const std::vector<KernelTask> &tasks) {
+    return {config, generator_version, halide_version, tasks};
+}
+
 std::string manifest_text(const Pack &pack) {
     nlohmann::json manifest{{"format", pack_format}, {"kernels", nlohmann::json::array()}};
     each_setting(pack, [&](const char *field, const auto &value) { manifest[field] = value; });
@@ -45,13 +54,13 @@ std::string manifest_text(const Pack &pack) {
         entry["search"] = workload.search;
         entry["pass"] = spec.pass;
         entry["target"] = spec.target;
-        entry["candidates"] = pack.candidates[i];
+        entry["candidates"] = pack.candidates.empty() ? std::vector<Settings>{} : pack.candidates[i];
+        if (!pack.old_winners.empty()) entry["old_winner"] = pack.old_winners[i];
     }
     return manifest.dump() + "\n";
 }
 
-Pack read_pack(const fs::path &folder) {
-    const fs::path path = folder / manifest_name;
+Pack read_manifest(const fs::path &path) {
     const std::string where = printable(path.string());
     try {
         const nlohmann::json manifest = nlohmann::json::parse(read_file(path));
@@ -63,13 +72,19 @@ Pack read_pack(const fs::path &folder) {
         for (const nlohmann::json &entry : manifest.at("kernels")) {
             pack.tasks.push_back(read_task(entry, where));
             entry.at("candidates").get_to(pack.candidates.emplace_back());
+            pack.old_winners.push_back(entry.value("old_winner", Settings{}));
         }
         return pack;
     } catch (const std::system_error &error) {
-        throw BadInput(concat(error.what(), ". `pooltune pack` writes that file."));
+        throw BadInput(concat(error.what(), ". `pooltune pack` writes that file, and `pooltune tune --shard` a ",
+                              shard_name, "."));
     } catch (const std::exception &error) {
         throw BadInput(concat(where, ": ", printable(error.what())));
     }
+}
+
+Pack read_pack(const fs::path &folder) {
+    return read_manifest(folder / manifest_name);
 }
 
 fs::path candidate_file(const ChosenKernel &kernel) {

@@ -4,6 +4,10 @@
 
 namespace pooltune::internal {
 
+double time_floor(WorkerClient &worker) {
+    return worker.ask({Operation::Time, {{ContenderKind::Floor}}, 7, 0.02}).front().median;
+}
+
 Contender ProcessLab::contender(const Schedule &schedule) {
     if (schedule.algorithm == Algorithm::General) return {ContenderKind::General};
     return {ContenderKind::Tuned, candidates_.library(schedule)};
@@ -30,7 +34,7 @@ std::vector<Reading> ProcessLab::time(const std::vector<Schedule> &schedules, Ef
     std::vector<Reading> readings;
     for (const Measurement &measured : ask(request)) {
         // For normal noise, a median's standard error is 0.93 interquartile ranges over the root of the count.
-        readings.push_back({measured.median, 0.93 * measured.spread / std::sqrt(measured.rounds)});
+        readings.push_back({measured.median, 0.93 * measured.spread / std::sqrt(measured.rounds), measured.spread});
     }
     return readings;
 }

@@ -11,11 +11,16 @@ class Candidates {
 public:
     virtual ~Candidates() = default;
 
+    // Sets what depends on the source: `batch` and `only`.
+    virtual void limit(SearchOptions &options) const = 0;
     // As Lab::compile().
     virtual void compile(const std::vector<Schedule> &schedules) = 0;
     // The kernels.so of a schedule that has code. Throws CandidateFault.
     virtual fs::path library(const Schedule &schedule) = 0;
 };
+
+// The seconds that it takes only to read and write the bytes of the worker's problem. Throws as WorkerClient does.
+double time_floor(WorkerClient &worker);
 
 class ProcessLab final : public Lab {
 public:

@@ -32,8 +32,12 @@ void say(const std::string &text) {
 
 }  // namespace
 
+void tell(const std::string &line) {
+    say(line + "\n");
+}
+
 void warn(const std::string &message) {
-    say("warning: " + message + "\n");
+    tell("warning: " + message);
 }
 
 Progress::Progress(std::string verb, size_t steps, double step_seconds)
@@ -81,7 +85,7 @@ void Progress::advance(const std::string &summary) {
 
 void Progress::note(const std::string &line) {
     erase();
-    say(line + "\n");
+    tell(line);
     show(activity_);
 }
 

@@ -5,7 +5,8 @@
 
 namespace pooltune::internal {
 
-// A warning on standard error.
+// A line, or a warning, on standard error.
+void tell(const std::string &line);
 void warn(const std::string &message);
 
 class Progress {

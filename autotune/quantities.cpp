@@ -40,4 +40,24 @@ int parse_count(std::string_view text, std::string_view key) {
     return static_cast<int>(count);
 }
 
+int64_t parse_seed(std::string_view text, std::string_view key) {
+    const int64_t seed = to_integer(text).value_or(-1);
+    if (seed < 0)
+        throw BadInput(
+            concat(key, " is ", excerpt(text), ", but it must be a whole number, at least 0 and below 2^63"));
+    return seed;
+}
+
+Shard parse_shard(std::string_view text, std::string_view key) {
+    constexpr int most = 10000;
+    const size_t slash = text.find('/');
+    const int64_t number = to_integer(text.substr(0, slash)).value_or(0);
+    const int64_t count = slash == std::string_view::npos ? 0 : to_integer(text.substr(slash + 1)).value_or(0);
+    if (number < 1 || number > count || count > most) {
+        throw BadInput(concat(key, " is ", excerpt(text),
+                              ", but it must be I/N, such as 2/8, with I from 1 to N and N at most ", most));
+    }
+    return {static_cast<int>(number), static_cast<int>(count)};
+}
+
 }  // namespace pooltune::internal

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <random>
 
 namespace pooltune::internal {
 namespace {
@@ -12,6 +13,7 @@ constexpr Effort glance{3, 0.005};
 constexpr Effort close_look{7, 0.04};
 constexpr double clear_loss = 1.3;  // A schedule this much slower than the leader gets only a glance.
 
+constexpr size_t draw_period = 4;
 constexpr size_t rescue_trials = 6;
 constexpr size_t max_finalists = 3;  // Besides the default and the general kernel.
 constexpr int final_rounds = 11;
@@ -37,12 +39,20 @@ Search::Search(const Space &space, Lab &lab, const SearchOptions &options)
     : space_(space),
       allowed_(space.all().begin(), space.all().end()),
       lab_(lab),
+      stopwatch_(lab),
       budget_(options.budget),
       batch_(options.batch),
-      essential_{space.default_schedule()} {
+      essential_{space.default_schedule()},
+      starts_(space.starts()) {
     if (options.only) std::erase_if(allowed_, [&](auto &schedule) { return !options.only->contains(schedule); });
-    if (options.seed && allows(*options.seed)) essential_.push_back(*options.seed);
+    if (options.old_winner && allows(*options.old_winner)) essential_.push_back(*options.old_winner);
     essential_.push_back(general);
+    const auto similar = std::ranges::find_if(options.similar, [&](auto &schedule) { return allows(schedule); });
+    if (similar != options.similar.end()) starts_.push_back(*similar);
+    if (options.seed) {
+        shuffled_.assign(allowed_.begin(), allowed_.end());
+        std::shuffle(shuffled_.begin(), shuffled_.end(), std::mt19937_64(*options.seed));
+    }
     for (const Trial &trial : options.earlier) {
         // A wrong result would be wrong again, but any other failure may have been the machine's.
         if (trial.outcome == Outcome::Ok || trial.outcome == Outcome::Wrong) {
@@ -80,35 +90,50 @@ std::vector<Schedule> Search::ranking() const {
     return ranked;
 }
 
+// Finding them takes a pass over the space, and a long search asks again for each batch.
+const std::vector<Schedule> &Search::neighbours(const Schedule &schedule) {
+    const auto [known, fresh] = neighbours_.try_emplace(schedule);
+    if (fresh) known->second = space_.neighbours(schedule);
+    return known->second;
+}
+
 // The untried essentials, then more until `size` of the batch need compiling: the starts, the neighbours of the best,
 // of the second best and so on, and last what no neighbour leads to.
-std::vector<Schedule> Search::next_batch(size_t size) const {
+std::vector<Schedule> Search::next_batch(size_t size) {
     std::vector<Schedule> batch;
     const auto full = [&] { return batch.size() - (contains(batch, general) ? 1 : 0) >= size; };
-    const auto offer = [&](const std::vector<Schedule> &schedules, bool always) {
+    const auto is_new = [&](const Schedule &schedule) {
+        return !trials_.contains(schedule) && !contains(batch, schedule);
+    };
+    const auto offer = [&](const std::vector<Schedule> &schedules) {
         for (const Schedule &schedule : schedules) {
-            if (!always && full()) return;
-            if (!always && !allows(schedule)) continue;
-            if (!trials_.contains(schedule) && !contains(batch, schedule)) batch.push_back(schedule);
+            if (!full() && (trials_.size() + batch.size() + 1) % draw_period == 0) {
+                const auto drawn = std::ranges::find_if(shuffled_, is_new);
+                if (drawn != shuffled_.end()) batch.push_back(*drawn);
+            }
+            if (full()) return;
+            if (allows(schedule) && is_new(schedule)) batch.push_back(schedule);
         }
     };
-    offer(essential_, true);
-    offer(space_.starts(), false);
-    for (const Schedule &schedule : ranking()) {
-        if (!full()) offer(space_.neighbours(schedule), false);
+    for (const Schedule &schedule : essential_) {
+        if (is_new(schedule)) batch.push_back(schedule);
     }
-    offer(space_.all(), false);
+    offer(starts_);
+    for (const Schedule &schedule : ranking()) {
+        if (!full()) offer(neighbours(schedule));
+    }
+    offer(space_.all());
     return batch;
 }
 
 void Search::time_beside_leader(Trial &trial) {
     const std::vector<Schedule> ranked = ranking();
     if (ranked.empty()) {
-        trial.score = trial.seconds = lab_.time({trial.schedule}, glance)[0].seconds;
+        trial.score = trial.seconds = stopwatch_.time({trial.schedule}, glance)[0].seconds;
         return;
     }
     const auto ratio = [&](Effort effort) {
-        const std::vector<Reading> readings = lab_.time({trial.schedule, ranked.front()}, effort);
+        const std::vector<Reading> readings = stopwatch_.time({trial.schedule, ranked.front()}, effort);
         trial.seconds = readings[0].seconds;
         return readings[0].seconds / readings[1].seconds;
     };
@@ -173,7 +198,7 @@ std::optional<Winner> Search::decide() {
     lab_.compile(finalists);
     std::vector<Reading> readings;
     try {
-        readings = lab_.time(finalists, {final_rounds, final_seconds(budget_)});
+        readings = stopwatch_.time(finalists, {final_rounds, final_seconds(budget_)});
     } catch (const CandidateFault &) {
         for (const Schedule &finalist : finalists) drop_if_faulty(finalist);
         throw;
@@ -216,6 +241,10 @@ bool Search::is_wrong(const Schedule &schedule) const {
 
 bool Search::works(const Schedule &schedule) const {
     return trials_.contains(schedule) && trials_.at(schedule).outcome == Outcome::Ok;
+}
+
+bool Search::has_tried_all() const {
+    return std::ranges::all_of(allowed_, [&](const Schedule &schedule) { return trials_.contains(schedule); });
 }
 
 std::optional<Schedule> Search::best_so_far() const {

@@ -1,4 +1,4 @@
-// Runs searches on this machine, logging and reporting each trial. `tune` and a pack's `measure` share it.
+// Runs searches on this machine, logging and reporting each trial.
 #pragma once
 
 #include "autotune/conditions.h"
@@ -13,22 +13,22 @@ Verdict untimed_verdict(const KernelTask &task, const std::optional<Schedule> &o
 
 class Searcher {
 public:
-    Searcher(const Conditions &conditions, TrialLog &log, std::optional<double> timeout)
-        : conditions_(conditions), log_(log), timeout_(timeout) {}
+    // `full_budget` is what a search gets unless a time limit cuts it.
+    Searcher(const Conditions &conditions, TrialLog &log, const CommandOptions &options, double full_budget)
+        : conditions_(conditions), log_(log), command_(options), full_budget_(full_budget) {}
 
     // The log gives `options` its earlier trials. If Interrupted is thrown, `verdict` has the best that is known.
     void search(const KernelTask &task, Candidates &candidates, SearchOptions options, Progress &progress,
                 Verdict &verdict);
-    // For the end of a run.
-    void warn_of_wrong_results() const;
 
 private:
     void record(const KernelTask &task, Trial trial, Progress &progress);
+    void complete(Winner &winner, const Search &search, WorkerClient &worker, Progress &progress) const;
 
     const Conditions &conditions_;
     TrialLog &log_;
-    std::optional<double> timeout_;
-    size_t wrong_ = 0;
+    const CommandOptions &command_;
+    double full_budget_;
 };
 
 }  // namespace pooltune::internal

@@ -27,6 +27,7 @@ struct Winner {
     Schedule schedule;
     double seconds = 0, default_seconds = 0, general_seconds = 0;
     double budget = 0;
+    double floor_seconds = 0;  // Timed apart from the others, and only under a time limit.
 };
 
 }  // namespace pooltune::internal

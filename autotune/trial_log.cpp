@@ -38,6 +38,7 @@ void each_field(const Winner &, auto &&visit) {
     visit("default_seconds", &Winner::default_seconds);
     visit("general_seconds", &Winner::general_seconds);
     visit("budget", &Winner::budget);
+    visit("floor_seconds", &Winner::floor_seconds);
 }
 
 std::string index_of(const TrialKey &key) {
@@ -60,7 +61,13 @@ TrialKey store(const Line &line, std::map<std::string, std::vector<Stored>> &rec
     for (const auto &setting : line.at("schedule").items()) {
         stored.settings.emplace_back(setting.key(), setting.value().template get<std::string>());
     }
-    each_field(stored.record, [&](const char *field, auto member) { line.at(field).get_to(stored.record.*member); });
+    each_field(stored.record, [&](const char *field, auto member) {
+        if (field == std::string_view("floor_seconds") && !line.contains(field)) return;
+        const auto &value = line.at(field).get_to(stored.record.*member);
+        if constexpr (std::is_same_v<decltype(value), const double &>) {
+            if (value < 0) throw std::invalid_argument("a time cannot be negative");
+        }
+    });
     return records[index_of(stored.key)].emplace_back(stored).key;
 }
 
@@ -110,6 +117,10 @@ std::optional<TrialKey> TrialLog::read_line(const std::string &text, int number)
             if (depth > deepest) throw std::invalid_argument("nested too deeply");
             return true;
         });
+        // Converting a huge fraction to an integer is undefined.
+        for (const char *field : {"format", "outer", "threads"}) {
+            if (line.contains(field) && !line.at(field).is_number_integer()) return std::nullopt;
+        }
         line.at("format").get_to(format);
         if (format == trial_log_format && line.at("record") == "trial") return store(line, trials_);
         if (format == trial_log_format && line.at("record") == "winner") return store(line, winners_);
@@ -137,30 +148,27 @@ std::optional<Winner> TrialLog::winner(const TrialKey &key, const KernelSpec &sp
 
 std::vector<std::string> TrialLog::changes(const TrialKey &key) const {
     std::vector<std::string> changed;
-    const auto found = winners_.find(index_of(key));
-    if (found == winners_.end()) return changed;
-    const TrialKey *latest = &found->second.back().key;
-    for (const auto &stored : found->second) {
-        if (stored.key.target == key.target) latest = &stored.key;
-    }
+    const std::vector<TrialKey> keys = keys_of_kernel(key);
+    // A search that was cut short changed nothing, whatever came before it.
+    if (std::ranges::count(keys, key) > 0) return changed;
+    const auto any_target = winners_.find(index_of(key));
+    if (keys.empty() && any_target == winners_.end()) return changed;
+    const TrialKey &latest = keys.empty() ? any_target->second.back().key : keys.back();
     each_key_field([&](const char *field, auto member) {
-        if (latest->*member != key.*member) changed.emplace_back(field);
+        if (latest.*member != key.*member) changed.emplace_back(field);
     });
     return changed;
 }
 
-std::vector<TrialKey> TrialLog::keys_on_any_machine(const TrialKey &key) const {
+std::vector<TrialKey> TrialLog::keys_of_kernel(const TrialKey &key) const {
     std::vector<TrialKey> keys;
     const auto collect = [&](const auto &records) {
         const auto found = records.find(index_of(key));
         if (found == records.end()) return;
         for (const auto &stored : found->second) {
-            TrialKey there = key;
-            there.device = stored.key.device;
-            there.threads = stored.key.threads;
-            if (stored.key != there || is_stand_in(there.device)) continue;
-            std::erase(keys, there);
-            keys.push_back(there);
+            if (stored.key.target != key.target || is_stand_in(stored.key.device)) continue;
+            std::erase(keys, stored.key);
+            keys.push_back(stored.key);
         }
     };
     collect(trials_);
@@ -168,30 +176,53 @@ std::vector<TrialKey> TrialLog::keys_on_any_machine(const TrialKey &key) const {
     return keys;
 }
 
-size_t TrialLog::absorb(const TrialLog &other) {
+std::vector<TrialKey> TrialLog::keys_on_any_machine(const TrialKey &key) const {
+    std::vector<TrialKey> keys = keys_of_kernel(key);
+    std::erase_if(keys, [&](TrialKey there) {
+        there.device = key.device;
+        there.threads = key.threads;
+        return there != key;
+    });
+    return keys;
+}
+
+// Whether a line of another log belongs in this one.
+bool TrialLog::takes(const std::string &line, int number) {
+    const std::optional<TrialKey> key = read_line(line, number);
+    return key && !is_stand_in(key->device);
+}
+
+size_t TrialLog::absorb(const std::vector<const TrialLog *> &others) {
     std::set<std::string> known;
     each_line(path_, [&](const std::string &line, int) { known.insert(line); });
     std::vector<std::string> fresh;
-    each_line(other.path_, [&](const std::string &line, int number) {
-        if (!known.insert(line).second) return;
-        const std::optional<TrialKey> key = read_line(line, number);
-        if (key && !is_stand_in(key->device)) fresh.push_back(line);
-    });
+    for (const TrialLog *other : others) {
+        each_line(other->path_, [&](const std::string &line, int number) {
+            if (known.insert(line).second && takes(line, number)) fresh.push_back(line);
+        });
+    }
     if (!fresh.empty()) append_line(join(fresh, "\n"));
     return fresh.size();
+}
+
+void TrialLog::append_record(const std::string &line) {
+    if (takes(line, 0)) append_line(line);
 }
 
 void TrialLog::append_line(const std::string &line) {
     append_to_file(path_, concat(torn_ ? "\n" : "", line, "\n"));
     torn_ = false;
+    if (listener_) listener_(line);
 }
 
 void TrialLog::append(const TrialKey &key, const std::string &workload, const Trial &trial) {
     append_line(to_line("trial", key, workload, trial));
+    trials_[index_of(key)].push_back({key, settings(trial.schedule), trial});
 }
 
 void TrialLog::append(const TrialKey &key, const std::string &workload, const Winner &winner) {
     append_line(to_line("winner", key, workload, winner));
+    winners_[index_of(key)].push_back({key, settings(winner.schedule), winner});
 }
 
 }  // namespace pooltune::internal

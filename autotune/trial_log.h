@@ -1,6 +1,8 @@
 // trials.jsonl: every trial and winner, appended as each is known. docs/results.md describes the format.
 #pragma once
 
+#include <functional>
+
 #include "autotune/files.h"
 #include "autotune/trial.h"
 #include "measure/stand_in.h"
@@ -33,18 +35,23 @@ public:
     std::vector<Trial> trials(const TrialKey &key, const KernelSpec &spec) const;
     // The latest.
     std::optional<Winner> winner(const TrialKey &key, const KernelSpec &spec) const;
-    // How `key` differs from that of the latest winner for its problem and pass, such as "threads". Empty if none does.
+    // How `key` differs from that of the latest search of its problem and pass, such as "threads".
     std::vector<std::string> changes(const TrialKey &key) const;
 
-    // The keys that differ from `key` at most in device and threads, without the stand-in's. The last is that of the
+    // The keys with the problem, outer, pass and target of `key`, without the stand-in's. The last is that of the
     // latest winner, if any has one.
+    std::vector<TrialKey> keys_of_kernel(const TrialKey &key) const;
+    // Those of them that differ from `key` at most in device and threads.
     std::vector<TrialKey> keys_on_any_machine(const TrialKey &key) const;
 
-    // Appends the records of `other` that this file lacks, without the stand-in's. Returns how many that is.
-    size_t absorb(const TrialLog &other);
-    // These do not change what the functions above return, which is what earlier runs found.
+    // Appends the records of `others` that this file lacks, without the stand-in's. Returns how many that is.
+    size_t absorb(const std::vector<const TrialLog *> &others);
+    // A line of another log, unless it is damaged or the stand-in's.
+    void append_record(const std::string &line);
     void append(const TrialKey &key, const std::string &workload, const Trial &trial);
     void append(const TrialKey &key, const std::string &workload, const Winner &winner);
+    // From now on `listener` gets what is appended, without the last newline.
+    void listen(std::function<void(const std::string &)> listener) { listener_ = std::move(listener); }
 
 private:
     // A schedule stays text until a KernelSpec gives it a meaning.
@@ -57,9 +64,11 @@ private:
 
     // The key of the record that it stored, if any.
     std::optional<TrialKey> read_line(const std::string &line, int number);
+    bool takes(const std::string &line, int number);
     void append_line(const std::string &line);
 
     fs::path path_;
+    std::function<void(const std::string &)> listener_;
     bool torn_ = false;                                         // The file does not end with a newline.
     std::map<std::string, std::vector<Stored<Trial>>> trials_;  // By problem, outer and pass.
     std::map<std::string, std::vector<Stored<Winner>>> winners_;

@@ -63,7 +63,10 @@ std::string summary(const Verdict &verdict) {
     const Winner &winner = verdict.winner;
     if (winner.seconds == 0) return describe(verdict.origin);
     return concat(format_time(winner.seconds), ", ", format_ratio(winner.general_seconds, winner.seconds),
-                  " the general kernel's speed");
+                  " the general kernel's speed",
+                  verdict.repeated_timings > 0
+                      ? concat(" (repeated ", format_count(verdict.repeated_timings, "disturbed timing"), ")")
+                      : "");
 }
 
 }  // namespace pooltune::internal

@@ -21,7 +21,8 @@ enum class Origin {
 
 struct Verdict {
     Origin origin = Origin::None;
-    Winner winner{};  // It has times only if Searched or Unchanged.
+    Winner winner{};                         // It has times only if Searched or Unchanged.
+    size_t wrong = 0, repeated_timings = 0;  // In this run: candidates with wrong results, and disturbed timings.
 };
 
 // `verdicts` has one entry for each task.

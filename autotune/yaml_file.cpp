@@ -152,8 +152,17 @@ std::string explain(const YAML::Exception &error, const std::string &text) {
     }
     if (line.find('\t') < line.find_first_not_of(" \t")) cause = "indent with spaces, not tabs";
     if (line.ends_with('\r')) line.pop_back();
-    if (line.find('\r') != std::string::npos) cause = "end lines with LF or CRLF, not CR alone";
     return concat("this is not valid YAML: ", cause, line.empty() ? "" : concat(", at: ", excerpt(line)));
+}
+
+// The parser takes CR alone for part of a line, so a comment would swallow the keys after it.
+void refuse_lone_cr(const std::string &text, const std::string &file_name) {
+    if (text.find('\0') != std::string::npos) return;  // In UTF-16, that byte is also a half of other characters.
+    for (size_t at = text.find('\r'); at < text.size() - 1; at = text.find('\r', at + 1)) {
+        if (text[at + 1] == '\n' || text[at + 1] == '\r') continue;
+        throw BadInput(concat(printable(file_name), ":", std::count(text.data(), text.data() + at, '\n') + 1,
+                              ": this is not valid YAML: end lines with LF or CRLF, not CR alone"));
+    }
 }
 
 }  // namespace
@@ -166,6 +175,7 @@ Yaml parse_yaml(const std::string &text, const std::string &file_name) {
         throw BadInput(
             concat(printable(file_name), ": the file has more than ", max_yaml_values, " brackets and commas"));
     }
+    refuse_lone_cr(text, file_name);
     std::istringstream stream(text);
     TreeBuilder builder(file_name);
     try {

@@ -23,6 +23,15 @@ workloads:
      search: {algorithm: separable}}
 )";
 
+// Kernels that need no compiling, since their pins leave only the general kernel. Workload i is named wi.
+inline std::string general_config(int workloads, int problems) {
+    std::string text =
+        "threads: 1\nbudget: 0s\ndefaults: {op: avg, kernel: global, search: {algorithm: general}}\n"
+        "workloads:\n";
+    for (int i = 0; i < workloads; i++) text += concat("  - {name: w", i, ", shape: [1, 2, ", 4 + i % problems, "]}\n");
+    return text;
+}
+
 class CommandTest : public FolderTest {
 protected:
     CommandTest() { write("tiny.yaml", tiny_config); }
@@ -56,6 +65,17 @@ protected:
         return ended;
     }
     Ended ok(const Arguments &arguments) const { return expect_exit(0, arguments); }
+
+    template <class Condition>
+    static bool eventually(const Condition &condition) {
+        for (int i = 0; i < 6000 && !condition(); i++) usleep(10000);
+        return condition();
+    }
+
+    static bool is_gone(pid_t pid) {
+        std::error_code gone;  // Also for a zombie that nobody has reaped.
+        return fs::read_symlink(concat("/proc/", pid, "/exe"), gone).empty();
+    }
 
     size_t logged(const std::string &text) const { return occurrences(read("out/trials.jsonl"), text); }
 

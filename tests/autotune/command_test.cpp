@@ -1,4 +1,6 @@
 // The command from outside, when all goes well or the user makes a mistake.
+#include "autotune/conditions.h"
+#include "autotune/tuned_file.h"
 #include "tests/autotune/command_runner.h"
 
 namespace pooltune::internal {
@@ -24,6 +26,11 @@ TEST_F(CommandTest, RefusesBadOptionsBeforeWritingAnything) {
                                         {"--threads", "0"},
                                         {"--emit", "llvm"},
                                         {"--only", "huge"},
+                                        {"--shard", "0/2"},
+                                        {"--shard", "3/2"},
+                                        {"--shard", "2"},
+                                        {"--seed", "x"},
+                                        {"--time-limit", "0"},
                                         {"--timeout", "0"}}) {
         EXPECT_THAT(expect_exit(2, {command, "tune", "tiny.yaml", "-o", "out", option, value}).err,
                     HasSubstr(concat(option, " is ", value)));
@@ -107,6 +114,41 @@ TEST_F(CommandTest, TunesAgainOnlyWhatChanged) {
     EXPECT_THAT(with("--only", "oth*").out, HasSubstr("1 tuned; 2 kept"));
     EXPECT_EQ(read("out/tuned.yaml"), all_winners);
     EXPECT_EQ(std::distance(fs::directory_iterator(root / "out/.pooltune/objects"), {}), 1);
+}
+
+TEST_F(CommandTest, OtherConditionsAreNamedAndTheOldWinnerIsTimedAgain) {
+    ok({command, "tune", "tiny.yaml", "-o", "out"});
+    const std::string log = read("out/trials.jsonl");
+    for (const std::string field : {"generator", "halide", "device"}) {
+        write("out/trials.jsonl", log);
+        ok({"sed", "-i", concat("s/\"", field, "\":\"/&old /"), "out/trials.jsonl"});
+        EXPECT_THAT(ok({command, "tune", "tiny.yaml", "-o", "out"}).err, HasSubstr("again: " + field + " changed\n"));
+        EXPECT_EQ(logged(R"("record":"trial")"), 2 * occurrences(log, R"("record":"trial")"));
+    }
+    const KernelTask task = kernel_tasks(config_from(tiny_config)).at(0);
+    const Schedule old = task.space().neighbours(task.space().default_schedule()).at(0);
+    write("out/tuned.yaml", tuned_text({{task, old}}));
+    fs::remove(root / "out/trials.jsonl");
+    ok({command, "tune", "tiny.yaml", "-o", "out"});
+    const TrialLog fresh(root / "out/trials.jsonl");
+    EXPECT_EQ(fresh.trials(Conditions(config_from(tiny_config), {}).key(task), task.spec).at(1).schedule, old);
+}
+
+TEST_F(CommandTest, AThousandWorkloadsNeedOneSearchForEachProblem) {
+    write("many.yaml", general_config(1000, 3));
+    EXPECT_THAT(ok({command, "tune", "many.yaml", "-o", "out"}).out, HasSubstr("1000 tuned"));
+    EXPECT_EQ(logged(winner_line), 3);
+    EXPECT_EQ(occurrences(read("out/tuned.yaml"), "algorithm: general"), 1000);
+}
+
+TEST_F(CommandTest, ADamagedLibraryIsRefusedWhereverItIsCut) {
+    ok({command, "build", "tiny.yaml", "-o", "out"});
+    const std::string library = read("out/kernels.so");
+    for (const size_t kept : {size_t{0}, size_t{40}, size_t{64}, library.size() / 2, library.size() - 1}) {
+        write("cut.so", library.substr(0, kept));
+        EXPECT_THAT(expect_exit(2, {command, "bench", "tiny.yaml", "--kernels", "cut.so"}).err,
+                    HasSubstr("cannot load"));
+    }
 }
 
 TEST_F(CommandTest, ObjectsWithEqualKernelsLinkIntoOneProgramAndNamesStayText) {

@@ -130,6 +130,7 @@ TEST(Config, MistakesGiveTheLineTheValueAndTheRule) {
         {edited("10]", "10"), ":", "not valid YAML"},
         {"threads:2\n" + plain_config, ":2: this is not valid YAML", "space follows the colon"},
         {"threads: 2\rbudget: 1s\r", ":1: this is not valid YAML", "not CR alone"},
+        {plain_config + "# Note\rthreads: 2\n", ":9: this is not valid YAML", "not CR alone"},
         {edited("op: max", "op:"), ":3: op is empty", "one of max, avg"},
         {", a", ":1: ", "not valid YAML"},
         {plain_config + "---\n" + plain_config, ":10: a second YAML document", "only one"},

@@ -1,6 +1,7 @@
 // The command from outside, when candidates fail or the run is stopped.
 #include <csignal>
 
+#include "autotune/kernel_task.h"
 #include "tests/autotune/command_runner.h"
 
 namespace pooltune::internal {
@@ -41,12 +42,6 @@ first() { mkdir "$root/sabotaged" 2>/dev/null; }
         return ended;
     }
 
-    template <class Condition>
-    static bool eventually(const Condition &condition) {
-        for (int i = 0; i < 6000 && !condition(); i++) usleep(10000);
-        return condition();
-    }
-
     // Starts a long search whose compiles hang once a trial has been logged. Returns its process and a hung one.
     std::pair<pid_t, pid_t> start_and_hang() const {
         sabotage(R"([ -e "$root/out/trials.jsonl" ])",
@@ -56,11 +51,6 @@ first() { mkdir "$root/sabotaged" 2>/dev/null; }
             {"taskset", "-c", concat(sched_getcpu()), command, "tune", "tiny.yaml", "-o", "out", "--budget", "1h"});
         EXPECT_TRUE(eventually([&] { return fs::exists(root / "hung"); }));
         return {pid, std::stoi(read("hung"))};
-    }
-
-    static bool is_gone(pid_t pid) {
-        std::error_code gone;  // Also for a zombie that nobody has reaped.
-        return fs::read_symlink(concat("/proc/", pid, "/exe"), gone).empty();
     }
 
     void expect_to_resume() const {
@@ -118,7 +108,6 @@ TEST_F(FaultTest, BenchRefusesToTimeAWrongKernel) {
 
 TEST_F(FaultTest, CtrlCKeepsTheBestSoFar) {
     const auto [pid, hung] = start_and_hang();
-    EXPECT_THAT(expect_exit(2, {command, "build", "tiny.yaml", "-o", "out"}).err, HasSubstr("another pooltune"));
     kill(pid, SIGINT);
     const Ended ended = finish(pid);
     EXPECT_EQ(ended.status, 128 + SIGINT);
@@ -136,6 +125,80 @@ TEST_F(FaultTest, AKilledRunLeavesNoChildAndResumes) {
     EXPECT_TRUE(eventually([hung = hung] { return is_gone(hung); }));
     append_to_file(root / "out/trials.jsonl", R"({"format":1,"rec)");
     expect_to_resume();
+}
+
+TEST_F(FaultTest, ACandidateThatExhaustsMemoryIsKilledInPlaceOfTheSearch) {
+    // Really filling the memory would hurt the rest of the machine, so this does what the kernel then would.
+    sabotage("first", R"(cat /proc/self/oom_score_adj >"$root/score"; kill -KILL $$)");
+    EXPECT_THAT(survive("not_built").err, HasSubstr("pooltune-compile was killed"));
+    EXPECT_EQ(read("score"), "1000\n");
+}
+
+TEST_F(FaultTest, ASecondRunOnTheFolderIsRefusedAndChangesNothing) {
+    write("out/tuned.yaml", "format: 1\nworkloads: []\n");
+    write("one.yaml", general_config(1, 1));
+    ok({command, "tune", "one.yaml", "-o", "shard", "--shard", "1/1"});
+    const auto [pid, hung] = start_and_hang();
+    write("out/.pooltune/scratch/in use", "");
+    const std::string log = read("out/trials.jsonl");
+    for (const Arguments &second : {Arguments{command, "tune", "one.yaml", "-o", "out"},
+                                    {command, "build", "one.yaml", "-o", "out/../out"},
+                                    {command, "pack", "one.yaml", "-o", "out"},
+                                    {command, "merge", "shard", "-o", "out"},
+                                    {command, "report", "out"}}) {
+        EXPECT_THAT(expect_exit(2, second).err, HasSubstr("another pooltune"));
+    }
+    EXPECT_EQ(read("out/trials.jsonl"), log);
+    EXPECT_TRUE(fs::exists(root / "out/.pooltune/scratch/in use"));
+    kill(pid, SIGTERM);
+    EXPECT_THAT(finish(pid).out, HasSubstr("1 best so far"));
+}
+
+TEST_F(FaultTest, AFullDiskIsNotBlamedOnTheCandidates) {
+    // As on a nearly full disk, the compile fails while the log could still grow.
+    sabotage("first", "prlimit --pid $PPID --fsize=100000; false");
+    const Arguments limited{"sh", "-c", R"(trap '' XFSZ; exec "$0" tune tiny.yaml -o out)", command};
+    EXPECT_THAT(expect_exit(1, limited).err, HasSubstr("cannot write"));
+    EXPECT_FALSE(fs::exists(root / "out/trials.jsonl"));
+    EXPECT_THAT(ok({command, "tune", "tiny.yaml", "-o", "out"}).out, HasSubstr("1 tuned"));
+}
+
+TEST_F(FaultTest, TheTimeLimitEndsASearchAndBuildsItsBestSoFar) {
+    sabotage("false", "true");
+    ok({command, "tune", "tiny.yaml", "-o", "out"});
+    sabotage("true", "exec sleep 100");
+    const Ended ended = ok({command, "tune", "tiny.yaml", "-o", "out", "--exhaustive", "--time-limit", "1s"});
+    EXPECT_THAT(ended.err, HasSubstr("the time limit has passed"));
+    EXPECT_THAT(read("out/tuned.yaml"), HasSubstr("algorithm: separable"));
+}
+
+TEST_F(FaultTest, AnExhaustiveSearchTriesAllAndNeverTimesDuringACompile) {
+    sabotage("true", R"(touch "$root/busy/compile.$$"; ls "$root/busy" >>"$root/seen"
+"$root/compile" "$@"; rm "$root/busy/compile.$$")");
+    const std::string worker = "libexec/pooltune/pooltune-worker";
+    fs::rename(root / worker, root / "worker");
+    write(worker, R"sh(#!/bin/sh
+while read -r line; do touch busy/worker; ls busy >>seen_by_worker; printf '%s\n' "$line"; done | ./worker |
+    while read -r line; do rm busy/worker; printf '%s\n' "$line"; done
+)sh");
+    fs::permissions(root / worker, fs::perms::owner_all);
+    fs::create_directory(root / "busy");
+
+    // Three schedules, of which the default has a batch to itself.
+    std::string config = tiny_config;
+    std::vector<std::string> pins;
+    const Space space = kernel_tasks(config_from(config)).at(0).space();
+    for (const auto &[knob, values] : space.knob_values()) {
+        pins.push_back(
+            concat(knob, ": ", knob == "tile_width" ? "[1, 2, 4]" : find_knob(knob).get(space.default_schedule())));
+    }
+    write("few.yaml", config.replace(config.find("algorithm: separable"), 20, join(pins, ", ")));
+    ASSERT_EQ(kernel_tasks(config_from(config)).at(0).space().all().size(), 3);
+    ok({command, "tune", "few.yaml", "-o", "out", "--exhaustive", "--seed", "7"});
+    EXPECT_EQ(logged(R"("outcome":"ok")"), 3 + 1);
+    EXPECT_THAT(read("seen"), AllOf(HasSubstr("compile"), Not(HasSubstr("worker"))));
+    EXPECT_THAT(read("seen_by_worker"), AllOf(HasSubstr("worker"), Not(HasSubstr("compile"))));
+    EXPECT_THAT(ok({command, "tune", "few.yaml", "-o", "out", "--budget", "24h"}).out, HasSubstr("1 unchanged"));
 }
 
 }  // namespace

@@ -130,6 +130,26 @@ TEST_F(TrialLogTest, TrustsOnlyAnEqualKeyAndNamesWhatChanged) {
     }
 }
 
+TEST_F(TrialLogTest, NamesWhatChangedSinceASearchThatNeverFinished) {
+    TrialLog log(path);
+    log.append(key, "a", Trial{schedule});
+    TrialKey other = key;
+    other.threads++;
+    EXPECT_THAT(log.changes(other), ElementsAre("threads"));
+    EXPECT_THAT(log.changes(key), IsEmpty());
+}
+
+TEST_F(TrialLogTest, PassesOverNumbersThatCannotBe) {
+    TrialLog(path).append(key, "a", Trial{.schedule = schedule, .cost = 1});
+    const std::string line = read_file(path);
+    for (const std::string field : {"\"cost\":", "\"threads\":", "\"format\":"}) {
+        write_file(path, std::string(line).insert(line.find(field) + field.size(), "-1e30"));
+        EXPECT_THAT(TrialLog(path).trials(key, task.spec), IsEmpty()) << field;
+    }
+    write_file(path, std::string(line).insert(line.find("\"cost\":") + 7, "-"));
+    EXPECT_THAT(TrialLog(path).trials(key, task.spec), IsEmpty());
+}
+
 TEST_F(TrialLogTest, PassesOverDamageButRefusesANewerFormat) {
     write_file(path, "[]\n7\n{\"format\":1}\n" + std::string(100000, '[') + "\n" +
                          read_file(fixtures / "format1/trials.jsonl"));

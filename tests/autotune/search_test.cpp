@@ -15,9 +15,10 @@ public:
     std::map<Schedule, double> seconds;        // Any other schedule takes `usual`.
     std::map<Schedule, double> final_seconds;  // Overrides those when more than two are timed together.
     std::map<Schedule, int> lucky_readings;    // So many of its first readings are ten times too good.
+    std::map<size_t, Reading> disturbed;       // Replaces the first reading of the timing with this number.
     std::map<Schedule, Outcome> faults;
     std::set<Schedule> late_crashes;  // They pass their trial, and crash ever after.
-    double usual = 2, error = 0, slowdown_per_second = 0;
+    double usual = 2, error = 0, spread = 0, slowdown_per_second = 0;
     size_t interrupt_after = SIZE_MAX;
 
     std::vector<Trial> log;
@@ -41,8 +42,9 @@ public:
             double value = seconds.contains(s) ? seconds.at(s) : usual;
             if (schedules.size() > 2 && final_seconds.contains(s)) value = final_seconds.at(s);
             if (lucky_readings[s]-- > 0) value /= 10;
-            readings.push_back({value * (1 + slowdown_per_second * now_), error});
+            readings.push_back({value * (1 + slowdown_per_second * now_), error, spread});
         }
+        if (disturbed.contains(timings.size() - 1)) readings[0] = disturbed.at(timings.size() - 1);
         return readings;
     }
     void record(const Trial &trial) override { log.push_back(trial); }
@@ -50,6 +52,12 @@ public:
 
     size_t tried(const Schedule &schedule) const {
         return std::count_if(log.begin(), log.end(), [&](const Trial &trial) { return trial.schedule == schedule; });
+    }
+
+    std::vector<Schedule> order() const {
+        std::vector<Schedule> schedules(log.size());
+        std::ranges::transform(log, schedules.begin(), &Trial::schedule);
+        return schedules;
     }
 
 private:
@@ -121,7 +129,7 @@ TEST_F(SearchTest, GivesClearLosersOnlyAGlance) {
 
 TEST_F(SearchTest, TakesNoLeaderOnLuck) {
     lab.lucky_readings[near] = 2;
-    search({.budget = 0, .seed = near});
+    search({.budget = 0, .old_winner = near});
     EXPECT_EQ(lab.log.at(1).score, 2);
 }
 
@@ -136,9 +144,9 @@ TEST_F(SearchTest, ReplacesTheDefaultOnlyForAGainAboveTheNoise) {
     lab.seconds[near] = 0.99;
     EXPECT_EQ(search({.budget = 8}).schedule, fallback);
     lab.seconds[near] = 0.9;
-    EXPECT_EQ(search({.budget = 8, .seed = near}).schedule, near);
+    EXPECT_EQ(search({.budget = 8, .old_winner = near}).schedule, near);
     lab.error = 0.05;
-    EXPECT_EQ(search({.budget = 8, .seed = near}).schedule, fallback);
+    EXPECT_EQ(search({.budget = 8, .old_winner = near}).schedule, fallback);
 }
 
 TEST_F(SearchTest, LetsTheGeneralKernelWinUnlessPinsExcludeIt) {
@@ -174,7 +182,7 @@ TEST_F(SearchTest, DropsALeaderThatCrashesLaterAndBlamesNoOther) {
 TEST_F(SearchTest, ResumesWithTheRestOfTheBudgetAndRepeatsNothing) {
     lab.seconds[near] = 0.5;
     lab.interrupt_after = 3;
-    Search first(space, lab, {.budget = 8, .seed = near});
+    Search first(space, lab, {.budget = 8, .old_winner = near});
     EXPECT_FALSE(first.best_so_far());
     EXPECT_THROW(first.run(), Interrupted);
     EXPECT_EQ(first.best_so_far(), near);
@@ -193,6 +201,67 @@ TEST_F(SearchTest, RetriesEarlierFailuresButNotWrongResults) {
     search({.budget = 1e6, .earlier = {{fallback, Outcome::TimedOut}, {near, Outcome::Wrong}}});
     EXPECT_EQ(lab.tried(fallback), 1);
     EXPECT_EQ(lab.tried(near), 0);
+}
+
+TEST_F(SearchTest, ASeedLeavesTheNeighbourhoodRepeatably) {
+    const auto order = [&](std::optional<int64_t> seed, double budget) {
+        RecordedLab fresh = lab;
+        Search(space, fresh, {.budget = budget, .batch = 2, .seed = seed}).run();
+        return fresh.order();
+    };
+    EXPECT_EQ(order(1, 8), order(1, 8));
+    EXPECT_NE(order(1, 8), order(2, 8));
+    EXPECT_NE(order(1, 8), order(std::nullopt, 8));
+    EXPECT_EQ(order(1, 8).size(), order(std::nullopt, 8).size());
+    EXPECT_EQ(order(1, 8).front(), fallback);
+    EXPECT_THAT(order(1, 1e6), testing::UnorderedElementsAreArray(space.all()));
+}
+
+TEST_F(SearchTest, StartsFromTheFirstSimilarWinnerThatIsLegalAtNoExtraCost) {
+    const Schedule far = space.all()[space.all().size() - 2];
+    const Schedule illegal{.algorithm = Algorithm::Reduce};
+    lab.seconds[far] = 0.5;
+    RecordedLab unaided = lab;
+    const auto budget = static_cast<double>(space.starts().size() + 1);
+    EXPECT_EQ(Search(space, unaided, {.budget = budget}).run().value().schedule, fallback);
+    EXPECT_EQ(search({.budget = 0, .similar = {far}}).schedule, fallback);
+    const double before = lab.clock();
+    EXPECT_EQ(search({.budget = budget, .similar = {illegal, far}}).schedule, far);
+    EXPECT_LE(lab.clock() - before, unaided.clock());
+    EXPECT_EQ(lab.tried(illegal), 0);
+}
+
+TEST_F(SearchTest, RepeatsAScatteredTimingSoThatAWinnerIsNotDropped) {
+    lab.seconds[near] = 0.5;
+    lab.disturbed[1] = {.seconds = 3, .spread = 0.9};  // The glance at `near`.
+    Search search(space, lab, {.old_winner = near});
+    EXPECT_EQ(search.run().value().schedule, near);
+    EXPECT_EQ(lab.log.at(1).score, 0.5);
+    EXPECT_EQ(search.repeated_timings(), 1);
+}
+
+TEST_F(SearchTest, RepeatsAFinalTimingThatWasSlowedThroughout) {
+    lab.seconds[near] = 0.5;
+    RecordedLab calm = lab;
+    Search(space, calm, {.old_winner = near}).run();
+    lab.disturbed[calm.timings.size() - 1] = {.seconds = 3};
+    EXPECT_EQ(search({.old_winner = near}).seconds, 0.5);
+    EXPECT_EQ(lab.timings.size(), calm.timings.size() + 1);
+}
+
+TEST_F(SearchTest, KeepsTheFirstTimingIfItsRepeatIsWorse) {
+    lab.disturbed = {{0, {.seconds = 1.1, .spread = 0.3}}, {1, {.seconds = 5, .spread = 2}}};
+    search({});
+    EXPECT_EQ(lab.log.at(0).seconds, 1.1);
+}
+
+TEST_F(SearchTest, RepeatsNothingOnACalmMachineAndLittleOnOneThatIsAlwaysNoisy) {
+    for (const auto &[spread, repeats] : {std::pair(0.2, 0), {0.8, 1}}) {
+        lab.spread = spread;
+        Search search(space, lab, {.budget = 20});
+        search.run();
+        EXPECT_EQ(search.repeated_timings(), repeats) << spread;
+    }
 }
 
 }  // namespace
