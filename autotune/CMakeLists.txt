@@ -67,9 +67,10 @@ target_link_libraries(pooltune_pack_measure PRIVATE pooltune_command_line)
 set_target_properties(pooltune_pack_measure PROPERTIES
     OUTPUT_NAME pooltune-measure RUNTIME_OUTPUT_DIRECTORY ${POOLTUNE_TOOLS_DIRECTORY})
 
-# For a program that is copied to another machine.
+# For a program that is copied to another machine. gold would export parts of its libstdc++, which breaks the compiler
+# in an OpenCL driver that it loads.
 function(pooltune_make_portable program)
-    target_link_options(${program} PRIVATE -static-libstdc++ -static-libgcc LINKER:--gc-sections)
+    target_link_options(${program} PRIVATE -static-libstdc++ -static-libgcc LINKER:--gc-sections,--exclude-libs,ALL)
 endfunction()
 pooltune_make_portable(pooltune_pack_measure)
 pooltune_make_portable(pooltune_worker)
