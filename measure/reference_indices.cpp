@@ -53,8 +53,11 @@ int64_t pooled_cell(const Problem &problem, int64_t cell, uint64_t bits) {
     int64_t target = 0;
     int64_t step = 1;
     for (const Window &w : problem.windows) {
-        const int64_t first = cell % w.length * w.outputs / w.length;
-        const int64_t choices = std::max<int64_t>((cell % w.length + 1) * w.outputs / w.length - first, 1);
+        // Windows of the nearest whole stride, unless they would leave y.
+        const int64_t i = cell % w.length, stride = (2 * w.outputs + w.length) / (2 * w.length);
+        const bool strided = stride > 0 && (w.length - 1) * stride < w.outputs;
+        const int64_t first = strided ? i * stride : i * w.outputs / w.length;
+        const int64_t choices = std::clamp<int64_t>(w.outputs - first, 1, std::max<int64_t>(stride, 1));
         target += (first + static_cast<int64_t>(bits % choices)) * step;
         bits /= choices;
         cell /= w.length;

@@ -1,9 +1,12 @@
 add_library(pooltune_runtime_objects OBJECT
     c_api.cpp c_structs.cpp cpu_executor.cpp dispatch.cpp plan.cpp regions.cpp registry.cpp thread_pool.cpp
     tuned_kernel.cpp
-    cpu_runner.cpp indices/conversion.cpp indices/conversion_loops.cpp indices/unpool.cpp indices/unpool_loops.cpp)
-set_source_files_properties(indices/conversion_loops.cpp indices/unpool_loops.cpp PROPERTIES
-    COMPILE_OPTIONS "-O2;-ftree-vectorize;-fopenmp-simd")
+    cpu_runner.cpp indices/conversion.cpp indices/conversion_loops.cpp indices/unpool.cpp indices/unpool_loops.cpp
+    indices/unpool_tiles.cpp)
+# These are kernels, whatever the build type. Their vectors never cross a function's boundary.
+set_source_files_properties(indices/conversion_loops.cpp indices/unpool_loops.cpp indices/unpool_tiles.cpp PROPERTIES
+    COMPILE_OPTIONS "-O2;-Wno-psabi")
+set_property(SOURCE indices/unpool_loops.cpp APPEND PROPERTY COMPILE_OPTIONS -ftree-vectorize)
 target_link_libraries(pooltune_runtime_objects PRIVATE pooltune_options)
 
 # Adds the general kernels' driver to those objects, and sets POOLTUNE_GENERAL_OBJECTS to their compiled code.

@@ -9,8 +9,8 @@ namespace {
 // Handing work to a spinning thread and collecting it takes about a microsecond, which is the time to move this much.
 constexpr double min_bytes_per_worker = 48 << 10;
 
-int useful_workers(double work, const Kernel &kernel, int threads) {
-    const auto most = static_cast<double>(std::min<int64_t>(threads, kernel.units()));
+int useful_workers(double work, int64_t units, int threads) {
+    const auto most = static_cast<double>(std::min<int64_t>(threads, units));
     return static_cast<int>(std::clamp(work / min_bytes_per_worker, 1.0, most));
 }
 
@@ -20,10 +20,10 @@ std::byte *bytes_of(const Region &region) {
 
 }  // namespace
 
-CpuRunner::CpuRunner(Context &context, const Kernel &kernel, double work)
+CpuRunner::CpuRunner(Context &context, int64_t units, size_t scratch_bytes, double work)
     : context_(context),
-      workers_(useful_workers(work, kernel, context.threads)),
-      workspace_bytes_(workspace_for(workers_, kernel.scratch_bytes())) {}
+      workers_(useful_workers(work, units, context.threads)),
+      workspace_bytes_(workspace_for(workers_, scratch_bytes)) {}
 
 void CpuRunner::run(const Kernel &kernel, const CallTensors &tensors, const pooltune_call &call) const {
     check_regions(tensors);

@@ -10,8 +10,8 @@ struct Context;
 
 class CpuRunner {
 public:
-    // For `kernel`, and any that needs no more scratch. `work` is in bytes moved.
-    CpuRunner(Context &context, const Kernel &kernel, double work);
+    // For kernels with up to this many units and this much scratch. `work` is in bytes moved.
+    CpuRunner(Context &context, int64_t units, size_t scratch_bytes, double work);
 
     size_t workspace_bytes() const { return workspace_bytes_; }
     // Checks where the tensors lie first.

@@ -79,6 +79,7 @@ private:
         numbering_.weights = {tap_steps[0], tap_steps[1] - width * tap_steps[0], tap_steps[2] - height * tap_steps[1]};
         numbering_.kernel_width = width;
         numbering_.kernel_height = height;
+        numbering_.kernel_depth = windows_[2].kernel;
         plane_step_ = plane_step(problem.indices, numbering_.cells);
     }
 
@@ -159,7 +160,7 @@ public:
     ConversionExecutor(Context &context, const Problem &problem, Conversion conversion)
         : runs_(problem, conversion, context.target),
           index_type_(problem.index_type),
-          runner_(context, Conversions(runs_),
+          runner_(context, runs_.count(), 0,
                   static_cast<double>(problem.saved_bytes() + problem.output_elements() * index_bytes(index_type_))) {}
 
     std::string describe() const override { return runner_.describe(Conversions(runs_)); }

@@ -1,4 +1,4 @@
-// What the loops over a caller's indices share. They are plain C++, written for the compiler to vectorise.
+// What the loops over a caller's indices share.
 #pragma once
 
 #include <cstdint>
@@ -24,25 +24,6 @@ private:
     Number divisor_, magic_;
 };
 
-// The same in vectors, for numbers under `limit`.
-class SmallDivider {
-public:
-    using Number = uint32_t;
-    static constexpr Number limit = 1 << 21;
-
-    explicit SmallDivider(int64_t divisor)
-        : divisor_(static_cast<Number>(divisor)), reciprocal_(1 / static_cast<float>(divisor)) {}
-    Number divisor() const { return divisor_; }
-    // The half keeps a quotient further from any whole number than the two roundings can move it.
-    Number quotient(Number n) const {
-        return static_cast<int32_t>((static_cast<float>(static_cast<int32_t>(n % limit)) + 0.5F) * reciprocal_);
-    }
-
-private:
-    Number divisor_;
-    float reciprocal_;
-};
-
 // How far an index moves from one plane to the next.
 inline int64_t plane_step(Indices indices, int64_t cells) {
     return indices == Indices::Plane ? 0 : cells;
@@ -58,19 +39,12 @@ template <auto loop, class... Arguments>
 [[gnu::target("avx2"), gnu::flatten]] auto with_avx2(Arguments... arguments) {
     return loop(arguments...);
 }
-#endif
 
-// `loop`, compiled for the vectors of `target`.
 template <auto loop>
-decltype(loop) vectorised([[maybe_unused]] Target target) {
-#if defined(__x86_64__)
-    if (has_avx2(target)) {
-        return []<class Result, class... Arguments>(Result (*)(Arguments...)) {
-            return &with_avx2<loop, Arguments...>;
-        }(loop);
-    }
-#endif
-    return loop;
+decltype(loop) compiled_for_avx2() {
+    return
+        []<class Result, class... Arguments>(Result (*)(Arguments...)) { return &with_avx2<loop, Arguments...>; }(loop);
 }
+#endif
 
 }  // namespace pooltune::internal

@@ -1,3 +1,5 @@
+// A call first tries unpool_tiles.h, which gives up at the first index that does not suit it. Bands take any indices.
+//
 // A thread owns a band of y, and handles the elements of x whose indices point into it, in x's order. So the last of
 // any duplicates wins. Indices from pooling stay near their own row, so a band first looks only at the rows of x near
 // its own. If that has not found every element of x a band, the pass runs again with each band looking at all rows.
@@ -10,12 +12,13 @@
 #include "runtime/cpu_runner.h"
 #include "runtime/failure.h"
 #include "runtime/indices/unpool_loops.h"
+#include "runtime/indices/unpool_tiles.h"
 
 namespace pooltune::internal {
 namespace {
 
 constexpr int64_t enough_units = 64;
-constexpr int64_t least_halo_cells = 64;
+constexpr int64_t least_halo_cells = 8;
 constexpr int64_t zeroing_bytes = 4096;  // At least this much of y at a time, just before it is stored to.
 
 // All that follows from the view. A *row* is a step along the outermost axis that is not 1 long.
@@ -54,7 +57,7 @@ Tiling::Tiling(const View &view, Pass pass, Target target)
       group(std::max<int64_t>(std::min(max_run / view.item_inputs(), capacity / view.item_outputs()), 1)),
       run_cells(group > 1 ? group * inputs : std::clamp<int64_t>(max_run / inner, 1, inputs)),
       parts(group > 1 ? 1
-                      : std::clamp<int64_t>(std::min(rows.length / (6 * halo), rows.outputs), 1,
+                      : std::clamp<int64_t>(std::min(rows.length / (4 * halo), rows.outputs), 1,
                                             ceil_div(enough_units, outer))),
       locate(choose_locate(view, target)),
       move(choose_move(view.dtype, pass)) {
@@ -76,10 +79,10 @@ struct Band {
     Range items, cells, channels;
 };
 
-// One attempt at one call.
-class Attempt final : public Kernel {
+// One attempt at one call, by bands.
+class BandAttempt final : public Kernel {
 public:
-    Attempt(const Tiling &tiling, bool everywhere)
+    BandAttempt(const Tiling &tiling, bool everywhere)
         : tiling_(tiling),
           halo_(everywhere ? tiling.rows.length : tiling.halo),
           parts_(everywhere ? 1 : tiling.parts) {}
@@ -171,23 +174,47 @@ private:
     mutable std::atomic<int64_t> found_ = 0;
 };
 
+class TileAttempt final : public Kernel {
+public:
+    explicit TileAttempt(const UnpoolTiles &tiles) : tiles_(tiles) {}
+
+    int64_t units() const override { return tiles_.units(); }
+    std::string describe() const override { return "tiles of y, or bands if an index leaves its tile"; }
+    bool found_all() const { return !failed_; }
+
+    void run(const Tensors &tensors, Range units, std::byte * /*scratch*/) const noexcept override {
+        for (int64_t unit = units.begin; unit < units.end && !failed_; unit++) {
+            if (!tiles_.run(tensors, unit)) failed_ = true;
+        }
+    }
+
+private:
+    const UnpoolTiles &tiles_;
+    mutable std::atomic<bool> failed_ = false;
+};
+
 class UnpoolExecutor final : public Executor {
 public:
     UnpoolExecutor(Context &context, const PassToRun &job)
         : tiling_(job.view, job.pass, context.target),
+          tiles_(UnpoolTiles::make(job.view, job.pass, context.target)),
           index_type_(job.view.index_type),
-          runner_(context, Attempt(tiling_, false), static_cast<double>(job.problem.bytes_moved(job.pass))) {}
+          runner_(context, std::max(BandAttempt(tiling_, false).units(), tiles_ ? tiles_->units() : 1),
+                  BandAttempt(tiling_, false).scratch_bytes(), static_cast<double>(job.problem.bytes_moved(job.pass))) {
+    }
 
     size_t workspace_bytes() const override { return runner_.workspace_bytes(); }
-    std::string describe() const override { return runner_.describe(Attempt(tiling_, false)); }
+    std::string describe() const override {
+        return tiles_ ? runner_.describe(TileAttempt(*tiles_)) : runner_.describe(BandAttempt(tiling_, false));
+    }
 
     void run(const CallTensors &tensors, const pooltune_call &call) const override {
-        for (const bool everywhere : {false, true}) {
-            const Attempt attempt(tiling_, everywhere);
+        const auto succeeds = [&](const auto &attempt) {
             runner_.run(attempt, tensors, call);
-            if (attempt.found_all()) return;
-        }
-        refuse(call.saved);
+            return attempt.found_all();
+        };
+        if (tiles_ && succeeds(TileAttempt(*tiles_))) return;
+        if (!succeeds(BandAttempt(tiling_, false)) && !succeeds(BandAttempt(tiling_, true))) refuse(call.saved);
     }
 
 private:
@@ -204,6 +231,7 @@ private:
     }
 
     Tiling tiling_;
+    std::optional<UnpoolTiles> tiles_;
     IndexType index_type_;
     CpuRunner runner_;
 };

@@ -59,10 +59,14 @@ void take(const uint32_t *offsets, int count, const std::byte *source, std::byte
 
 }  // namespace
 
-Locate choose_locate(const View &view, Target target) {
+Locate choose_locate(const View &view, [[maybe_unused]] Target target) {
     const bool wide = view.index_type == IndexType::I64;
     if (view.indices == Indices::TensorColumnMajor) return wide ? locate<int64_t, true> : locate<int32_t, true>;
-    return wide ? vectorised<&locate<int64_t, false>>(target) : vectorised<&locate<int32_t, false>>(target);
+#if defined(__x86_64__)
+    if (has_avx2(target))
+        return wide ? compiled_for_avx2<&locate<int64_t, false>>() : compiled_for_avx2<&locate<int32_t, false>>();
+#endif
+    return wide ? locate<int64_t, false> : locate<int32_t, false>;
 }
 
 Move choose_move(DataType dtype, Pass pass) {

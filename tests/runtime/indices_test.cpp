@@ -79,6 +79,32 @@ TEST(Unpool, ItemsThatAreCutIntoBands) {
     }
 }
 
+TEST(Unpool, LayersThatHaveTiles) {
+    for (uint64_t seed = 0; seed < 200; seed++) {
+        Request request =
+            random_request(seed, {.elements = 6000, .ops = {Op::Unpool}, .dtypes = {DataType::F32, DataType::BF16}});
+        request.shape[1] += 3;
+        request.shape.resize(std::min<size_t>(request.shape.size(), 4));
+        request.kernel = request.stride = request.dilation = request.pad_begin = request.pad_end = {};
+        request.shape.back() += 4;
+        request.output_size.clear();
+        for (size_t i = 2; i < request.shape.size(); i++) {
+            request.output_size.push_back(2 * request.shape[i] + static_cast<int64_t>(random_bits(seed, i) % 3) - 1);
+        }
+        const Pass pass = seed % 2 == 0 ? Pass::Forward : Pass::Backward;
+        Sample sample = make_sample(request, pass, Pattern::Ties, seed);
+        Sample strays = sample;  // One index moves to a neighbour's cell.
+        std::vector<int64_t> indices = random_indices(sample.problem, Scatter::Pooled, seed);
+        const size_t last = indices.size() - 1;
+        indices[last] = indices[last - (request.layout == Layout::ChannelsLast ? request.shape[1] : 1)];
+        strays.saved = pack_indices(sample.problem, indices);
+        strays.expected = reference_unpool(sample.problem, pass, sample.source, indices);
+        ASSERT_EQ(
+            Verifier({sample, strays}, pass).check(make_context(1, all_targets[0]), make_context(3, host_target())), "")
+            << describe_request(request);
+    }
+}
+
 // Overlapping windows give duplicates from neighbouring rows, which different threads look at.
 TEST(Unpool, TheIndicesOfOverlappingWindows) {
     for (const int64_t kernel : {3, 9}) {
@@ -105,7 +131,11 @@ TEST(Unpool, TheIndicesOfOverlappingWindows) {
 
 TEST(Unpool, AnIndexOutsideItsPlaneIsNamed) {
     for (uint64_t seed = 0; seed < 200; seed++) {
-        const Request request = random_request(seed, {.elements = 3000, .ops = {Op::Unpool}, .dtypes = all_dtypes});
+        Request request = random_request(seed, {.elements = 3000, .ops = {Op::Unpool}, .dtypes = all_dtypes});
+        if (seed % 4 < 2) {
+            request.output_size.assign(request.shape.begin() + 2, request.shape.end());
+            request.output_size.back() *= 2;  // It has tiles.
+        }
         const Problem problem = resolve(request);
         std::vector<int64_t> indices = random_indices(problem, Scatter::Pooled, seed);
         const size_t element = random_bits(seed, 0) % indices.size();
