@@ -20,17 +20,17 @@ std::vector<ChosenKernel> default_kernels(const Config &config) {
 int build_command(const CommandOptions &options) {
     const Yaml root = load_yaml(options.input);
     const bool tuned = is_tuned_file(root);
-    const std::vector<ChosenKernel> kernels = tuned ? read_tuned(root) : default_kernels(read_config(root));
+    const std::vector<ChosenKernel> kernels =
+        tuned ? read_tuned(root) : default_kernels(read_config(root, Toolchains(options.cc).host()));
     const Builder builder(options);
     if (!tuned && !read_old_winners(builder.folder().root() / tuned_name).empty()) {
         throw BadInput(fmt::format(
             "{} holds tuned kernels, which default schedules would replace: build its {}, or choose another folder",
             printable(options.output), tuned_name));
     }
-    builder.check_toolchain();
-    builder.build(kernels);
+    const size_t built = builder.build(kernels);
     builder.objects().keep_only(kernels);
-    fmt::print("Built {} with {} schedules. Wrote {} in {}\n", format_count(kernels.size(), "kernel"),
+    fmt::print("Built {} with {} schedules. Wrote {} in {}\n", format_count(built, "kernel"),
                tuned ? "stored" : "default", builder.file_names(), printable(options.output));
     return 0;
 }

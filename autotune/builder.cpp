@@ -2,7 +2,8 @@
 
 #include "autotune/descriptors.h"
 #include "autotune/progress.h"
-#include "generators/job.h"
+#include "autotune/table.h"
+#include "generators/emit.h"
 #include "problem/text.h"
 
 namespace pooltune::internal {
@@ -24,13 +25,36 @@ std::vector<ChosenKernel> distinct(const std::vector<ChosenKernel> &kernels) {
     return kept;
 }
 
+std::vector<ChosenKernel> suited_to(Architecture architecture, std::vector<ChosenKernel> kernels) {
+    const size_t others = std::erase_if(
+        kernels, [&](const ChosenKernel &kernel) { return !architecture.takes(kernel.task.spec.target); });
+    if (others > 0) {
+        warn(concat("these files are for ", architecture.name(), ", so they leave out ", format_count(others, "kernel"),
+                    ". For those, build into another folder with the other architecture's --cc"));
+    }
+    return kernels;
+}
+
+void replace_general(ChosenKernel &kernel) {
+    if (kernel.schedule.algorithm != Algorithm::General) return;
+    const Space space(kernel.task.spec);
+    const auto own =
+        std::ranges::find_if(space.starts(), [](auto &start) { return start.algorithm != Algorithm::General; });
+    if (own == space.starts().end()) {
+        throw BadInput(concat(kernel.task.label(), " has only a general kernel, but this build is --without-general"));
+    }
+    kernel.schedule = *own;
+    warn(concat(kernel.task.label(), " would run the general kernel, so it gets a default schedule instead, untimed"));
+}
+
 }  // namespace
 
 Builder::Builder(const CommandOptions &options)
     : options_(options),
       folder_(options.output),
+      toolchains_(options.cc),
       objects_(folder_, options.timeout.value_or(default_compile_timeout)),
-      linker_(folder_, options.cc) {
+      linker_(folder_, toolchains_.of(own_architecture)) {
     for (const std::string &file : {std::string("kernels.so"), options.name + ".o", options.name + ".h"}) {
         folder_.protect(options.input, file);
     }
@@ -41,17 +65,12 @@ Builder::Builder(const CommandOptions &options)
 }
 
 void Builder::check_toolchain() const {
-    try {
-        linker_.library({}, "kernels.so");
-        linker_.object({}, options_.name);
-    } catch (const ChildFailed &failure) {
-        throw std::runtime_error(
-            concat("linking needs a C compiler (--cc or $CC) and objcopy ($OBJCOPY), but ", failure.what()));
-    }
+    linker_.check(toolchains_.preferred() == own_architecture);
 }
 
-void Builder::compile(const std::vector<ChosenKernel> &kernels) const {
-    std::vector<ChosenKernel> wanted = options_.emit.empty() ? objects_.missing(kernels) : kernels;
+void Builder::compile(const std::vector<ChosenKernel> &kernels, Architecture architecture) const {
+    const ObjectStore objects(folder_, options_.timeout.value_or(default_compile_timeout), architecture);
+    std::vector<ChosenKernel> wanted = options_.emit.empty() ? objects.missing(kernels) : kernels;
     std::erase_if(wanted, [](const ChosenKernel &kernel) { return kernel_symbol(kernel).empty(); });
     for (const std::string &kind : options_.emit) {
         const auto has_it = [&](const ChosenKernel &kernel) {
@@ -60,21 +79,28 @@ void Builder::compile(const std::vector<ChosenKernel> &kernels) const {
         if (std::ranges::none_of(wanted, has_it)) warn(concat("no kernel has ", kind, " to emit"));
     }
     Progress progress("compiling", wanted.size());
-    objects_.compile(wanted, options_.emit, [&](const ChosenKernel &kernel, const ChildFailed *failure) {
+    objects.compile(wanted, options_.emit, [&](const ChosenKernel &kernel, const ChildFailed *failure) {
         const std::string what = concat(kernel.task.label(), ": ", to_string(kernel.schedule));
         if (failure != nullptr) throw std::runtime_error(concat("cannot compile ", what, ": ", failure->what()));
         progress.advance(what);
     });
 }
 
-void Builder::build(const std::vector<ChosenKernel> &kernels) const {
-    const std::vector<ChosenKernel> built = distinct(kernels);
-    compile(built);
-    const std::string library = read_file(linker_.library(built, "kernels.so"));
-    const std::string object = read_file(linker_.object(built, options_.name));
+size_t Builder::build(const std::vector<ChosenKernel> &kernels) const {
+    std::vector<Target> targets(kernels.size());
+    std::ranges::transform(kernels, targets.begin(), [](auto &kernel) { return kernel.task.spec.target; });
+    const Linker linker(folder_, toolchains_.for_targets(targets));
+    linker.check(true);
+    const std::vector<ChosenKernel> suited = suited_to(linker.architecture(), kernels);
+    std::vector<ChosenKernel> built = distinct(suited);
+    if (options_.without_general) std::ranges::for_each(built, replace_general);
+    compile(built, linker.architecture());
+    const std::string library = read_file(linker.library(built, "kernels.so"));
+    const std::string object = read_file(linker.object(built, options_.name));
     replace_file(folder_.root() / "kernels.so", library);
     replace_file(folder_.root() / (options_.name + ".o"), object);
     replace_file(folder_.root() / (options_.name + ".h"), header_source(options_.name));
+    return suited.size();
 }
 
 std::string Builder::file_names() const {

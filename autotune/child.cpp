@@ -97,12 +97,17 @@ Child::~Child() {
     waitpid(pid_, nullptr, 0);
 }
 
-void Child::fail(const std::string &how, bool timed_out) const {
+std::string Child::printed() const {
     std::string text(1000, '\0');
     const off_t start = std::max<off_t>(lseek(printed_.get(), 0, SEEK_END) - std::ssize(text), 0);
     text.resize(std::max<ssize_t>(pread(printed_.get(), text.data(), text.size(), start), 0));
     std::replace(text.begin(), text.end(), '\n', ' ');
     text.erase(text.find_last_not_of(' ') + 1);
+    return text;
+}
+
+void Child::fail(const std::string &how, bool timed_out) const {
+    const std::string text = printed();
     throw ChildFailed(fmt::format("{} {}{}", printable(program_), how, text.empty() ? "" : ": " + printable(text)),
                       timed_out);
 }
@@ -210,9 +215,10 @@ void run_children(const std::vector<Invocation> &invocations, size_t parallel, d
     }
 }
 
-void run_child(const Invocation &invocation, double timeout) {
+std::string run_child(const Invocation &invocation, double timeout) {
     Child child(invocation, false);
     while (!child.succeeded(timeout)) poll(nullptr, 0, exit_poll_ms);
+    return child.printed();
 }
 
 }  // namespace pooltune::internal

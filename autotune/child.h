@@ -51,6 +51,8 @@ public:
     bool succeeded(double timeout);
     // Sends a line and returns the line that answers it, or throws ChildFailed.
     std::string ask(const std::string &line, double timeout);
+    // The end of what it has printed, on one line.
+    std::string printed() const;
 
     // What a child that has gone does not take is dropped: read_line() then reports how it ended.
     void send(std::string_view bytes, double timeout);
@@ -75,7 +77,7 @@ private:
 void run_children(const std::vector<Invocation> &invocations, size_t parallel, double timeout,
                   const std::function<void(size_t, const ChildFailed *)> &finished);
 
-// Throws ChildFailed.
-void run_child(const Invocation &invocation, double timeout);
+// Returns Child::printed(), or throws ChildFailed.
+std::string run_child(const Invocation &invocation, double timeout);
 
 }  // namespace pooltune::internal

@@ -10,6 +10,7 @@
 #include "autotune/interrupt.h"
 #include "autotune/message.h"
 #include "autotune/quantities.h"
+#include "generators/emit.h"
 #include "problem/text.h"
 
 namespace pooltune::internal {
@@ -28,6 +29,10 @@ void add_parsed(CLI::App &command, const char *flag, const char *type, std::opti
 
 void add_text(CLI::App &command, const char *flag, const char *type, std::string &value, const char *help) {
     command.add_option(flag, value, help)->type_name(type);
+}
+
+void add_tools(CLI::App &command, CommandOptions &options) {
+    add_text(command, "--tools", "DIR", options.tools, "To measure on another architecture: a pooltune built for it");
 }
 
 void add_timeout(CLI::App &command, CommandOptions &options) {
@@ -58,10 +63,19 @@ void add_folder_options(CLI::App &command, CommandOptions &options) {
     add_text(command, "--cc", "PATH", options.cc, "The C compiler that links (default: $CC, or cc)");
 }
 
+std::string emit_names() {
+    std::string text;
+    for (const EmitKind &kind : emit_kinds) {
+        text += concat(text.empty() ? "" : &kind == &emit_kinds.back() ? " or " : ", ", kind.name);
+    }
+    return text;
+}
+
 void add_output_options(CLI::App &command, CommandOptions &options) {
     add_folder_options(command, options);
     add_text(command, "--name", "NAME", options.name, "Names NAME.o, NAME.h and their C function (default: kernels)");
-    command.add_option("--emit", options.emit, "Also write each kernel's stmt, asm, ptx or opencl to DIR/emit")
+    command.add_flag("--without-general", options.without_general, "Build for a runtime that has no general kernels");
+    command.add_option("--emit", options.emit, "Also write each kernel's " + emit_names() + " to DIR/emit")
         ->type_name("KIND,...")
         ->delimiter(',')
         ->allow_extra_args(false);
@@ -71,8 +85,8 @@ void check_options(CommandOptions &options) {
     if (options.timeout == 0.0) throw BadInput("--timeout is 0, but nothing could finish in that time");
     if (options.time_limit == 0.0) throw BadInput("--time-limit is 0, but nothing could finish in that time");
     for (const std::string &kind : options.emit) {
-        if (kind == "stmt" || kind == "asm" || kind == "ptx" || kind == "opencl") continue;
-        throw BadInput("--emit is " + excerpt(kind) + ", but it must be stmt, asm, ptx or opencl");
+        if (std::ranges::count(emit_kinds, kind, &EmitKind::name) > 0) continue;
+        throw BadInput("--emit is " + excerpt(kind) + ", but it must be " + emit_names());
     }
     std::sort(options.emit.begin(), options.emit.end());
     options.emit.erase(std::unique(options.emit.begin(), options.emit.end()), options.emit.end());
@@ -106,6 +120,7 @@ CommandLine parse_pooltune_line(int argc, char **argv) {
                "With --runner: for each kernel, at most (default: 16)");
     tune.get_option("--candidates")->needs("--runner")->excludes("--exhaustive");
     add_timing_options(tune, options);
+    add_tools(tune, options);
     add_timeout(tune, options);
     tune.add_flag("--prune", options.prune, "Drop the folder's winners for targets that the config does not list");
 
@@ -130,6 +145,7 @@ CommandLine parse_pooltune_line(int argc, char **argv) {
     add_input(pack, options, "CONFIG", "The workloads to tune");
     add_folder_options(pack, options);
     add_parsed(pack, "--candidates", "N", options.candidates, parse_count, "For each kernel, at most (default: 16)");
+    add_tools(pack, options);
     add_timeout(pack, options);
 
     CLI::App &merge =

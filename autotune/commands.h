@@ -21,8 +21,8 @@ struct CommandOptions {
     std::optional<int> candidates;
     std::optional<int64_t> seed;
     std::optional<Shard> shard;
-    std::string kernels, runner;
-    bool knobs = false, json = false, prune = false, exhaustive = false, relay = false;
+    std::string kernels, runner, tools;
+    bool knobs = false, json = false, prune = false, exhaustive = false, relay = false, without_general = false;
 };
 
 int tune_command(const CommandOptions &options);

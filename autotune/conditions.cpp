@@ -12,9 +12,14 @@ namespace {
 
 std::string cpu_model() {
     std::ifstream info("/proc/cpuinfo");
+    std::string maker;  // Arm's cores have numbers instead of names.
     for (std::string line; std::getline(info, line);) {
         const size_t colon = line.find(": ");
-        if (line.starts_with("model name") && colon != std::string::npos) return printable(line.substr(colon + 2));
+        if (colon == std::string::npos) continue;
+        std::string value = printable(line.substr(colon + 2));
+        if (line.starts_with("model name")) return value;
+        if (line.starts_with("CPU implementer")) maker = value;
+        if (line.starts_with("CPU part")) return concat("Arm implementer ", maker, " part ", value);
     }
     return "unknown";
 }

@@ -9,13 +9,13 @@
 namespace pooltune::internal {
 namespace {
 
-std::vector<Target> read_targets(const Yaml &node) {
+std::vector<Target> read_targets(const Yaml &node, Target host) {
     Words choices{"host"};
     for (const std::string_view target : names(Target{})) choices.push_back(target);
     std::set<Target> targets;
     for (const Yaml &item : node.items()) {
         const size_t index = item.one_of(choices);
-        targets.insert(index == 0 ? host_target() : static_cast<Target>(index - 1));
+        targets.insert(index == 0 ? host : static_cast<Target>(index - 1));
     }
     return {targets.begin(), targets.end()};
 }
@@ -43,14 +43,15 @@ std::vector<Workload> read_all_workloads(const Yaml &list, const Yaml *defaults)
 
 }  // namespace
 
-Config read_config(const Yaml &root) {
+Config read_config(const Yaml &root, Target host) {
     if (root.kind != Yaml::Kind::Map) root.refuse("a config is `key: value` pairs, with a list under `workloads`");
     if (root.find("format") != nullptr) {
         root.at("format").fail("format is a key of tuned.yaml, which `pooltune build` reads, but a config is needed");
     }
     root.check_keys({"targets", "threads", "budget", "cache", "defaults", "workloads"});
     Config config;
-    if (const Yaml *node = root.find("targets")) config.targets = read_targets(*node);
+    config.targets = {host};
+    if (const Yaml *node = root.find("targets")) config.targets = read_targets(*node, host);
     if (const Yaml *node = root.find("threads"))
         config.threads = parse_threads(node->text(), node->where() + ": threads");
     if (const Yaml *node = root.find("budget")) {
@@ -66,8 +67,8 @@ Config read_config(const Yaml &root) {
     return config;
 }
 
-Config read_config(const std::string &path) {
-    return read_config(load_yaml(path));
+Config read_config(const std::string &path, Target host) {
+    return read_config(load_yaml(path), host);
 }
 
 }  // namespace pooltune::internal

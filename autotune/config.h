@@ -16,8 +16,8 @@ struct Config {
     std::vector<Workload> workloads;  // In the file's order.
 };
 
-// Both throw BadInput, whose message starts with the file and the line.
-Config read_config(const std::string &path);
-Config read_config(const Yaml &root);
+// Both throw BadInput, whose message starts with the file and the line. `host` is what that target means.
+Config read_config(const std::string &path, Target host = host_target());
+Config read_config(const Yaml &root, Target host = host_target());
 
 }  // namespace pooltune::internal

@@ -1,8 +1,5 @@
 #include "autotune/linker.h"
 
-#include <cstdlib>
-#include <sstream>
-
 #include "autotune/descriptors.h"
 #include "autotune/object_store.h"
 #include "problem/kernel_abi.h"
@@ -13,27 +10,18 @@ namespace {
 
 constexpr double link_timeout = 300;
 
-// A relative path has to survive the change to the scratch folder.
-std::string anchored(const std::string &program) {
-    return program.find('/') == std::string::npos ? program : fs::absolute(program).string();
-}
-
-std::string objcopy() {
-    const char *stated = std::getenv("OBJCOPY");
-    return anchored(stated != nullptr && *stated != '\0' ? stated : "objcopy");
-}
-
 }  // namespace
 
-Linker::Linker(const OutputFolder &folder, const std::string &compiler) : folder_(folder) {
-    if (!compiler.empty()) {
-        compiler_ = {compiler};
-    } else if (const char *stated = std::getenv("CC")) {
-        std::istringstream words(stated);
-        for (std::string word; words >> word;) compiler_.push_back(word);
+void Linker::check(bool with_object) const {
+    try {
+        library({}, "trial.so");
+        if (with_object) object({}, "trial");
+    } catch (const ChildFailed &failure) {
+        throw std::runtime_error(
+            concat("linking ", architecture() == own_architecture ? "" : concat("for ", architecture().name(), " "),
+                   "needs a C compiler (--cc or $CC)", with_object ? " and objcopy ($OBJCOPY)" : "", ", but ",
+                   failure.what()));
     }
-    if (compiler_.empty()) compiler_ = {"cc"};
-    compiler_[0] = anchored(compiler_[0]);
 }
 
 void Linker::link(const std::vector<ChosenKernel> &kernels, const std::string &function,
@@ -41,15 +29,13 @@ void Linker::link(const std::vector<ChosenKernel> &kernels, const std::string &f
     const fs::path objects = folder_.objects().lexically_relative(folder_.scratch());
     std::string inputs;
     for (const ChosenKernel &kernel : kernels) {
-        if (const std::string symbol = kernel_symbol(kernel); !symbol.empty()) {
-            inputs += (objects / symbol).string() + ".o\n";
-        }
+        if (!kernel_symbol(kernel).empty()) inputs += (objects / object_name(kernel, architecture())).string() + "\n";
     }
     write_file(folder_.scratch() / "inputs.txt", inputs);
     write_file(folder_.scratch() / "descriptors.c", descriptor_source(kernels, function));
 
     // The language is stated because a project with no C passes its C++ compiler.
-    std::vector<std::string> arguments = compiler_;
+    std::vector<std::string> arguments = tools_.compiler;
     arguments.insert(arguments.end(),
                      {"-fPIC", "-x", "c", "descriptors.c", "-x", "none", "@inputs.txt", "-Wl,-z,noexecstack"});
     arguments.insert(arguments.end(), options.begin(), options.end());
@@ -66,7 +52,7 @@ fs::path Linker::library(const std::vector<ChosenKernel> &kernels, const std::st
 fs::path Linker::object(const std::vector<ChosenKernel> &kernels, const std::string &function) const {
     link(kernels, function, {"-r", "-nostdlib", "-o", "joined.o"});
     // Section groups go too: a program's link would merge those of two such objects, leaving local symbols dangling.
-    run_child({{objcopy(), "--keep-global-symbol=" + function, "--remove-section=.group", "joined.o", "kernels.o"},
+    run_child({{tools_.objcopy, "--keep-global-symbol=" + function, "--remove-section=.group", "joined.o", "kernels.o"},
                folder_.scratch()},
               link_timeout);
     return folder_.scratch() / "kernels.o";

@@ -88,7 +88,6 @@ int merge_command(const CommandOptions &options) {
     const fs::path &root = builder.folder().root();
     std::vector<ChosenKernel> winners = read_old_winners(root / tuned_name);
     TrialLog log(root / log_name);
-    builder.check_toolchain();
     if (!std::ranges::all_of(sources, &Pack::is_current, &Source::pack)) {
         warn("another build of pooltune made the candidates, so the code built now is not the code that was measured");
     }

@@ -34,12 +34,16 @@ std::string kernel_symbol(const ChosenKernel &kernel) {
     return fmt::format("pooltune_kernel_{:016x}", std::hash<std::string>()(inputs));
 }
 
+std::string object_name(const ChosenKernel &kernel, Architecture architecture) {
+    return concat(kernel_symbol(kernel), is_gpu(kernel.task.spec.target) ? concat(".", architecture.name()) : "", ".o");
+}
+
 std::vector<ChosenKernel> ObjectStore::missing(const std::vector<ChosenKernel> &kernels) const {
     std::vector<ChosenKernel> wanted;
     std::set<std::string> seen{""};
     for (const ChosenKernel &kernel : kernels) {
-        const std::string symbol = kernel_symbol(kernel);
-        if (seen.insert(symbol).second && !fs::exists(folder_.objects() / (symbol + ".o"))) wanted.push_back(kernel);
+        if (!seen.insert(kernel_symbol(kernel)).second) continue;
+        if (!fs::exists(folder_.objects() / object_name(kernel, architecture_))) wanted.push_back(kernel);
     }
     return wanted;
 }
@@ -50,9 +54,14 @@ void ObjectStore::compile(const std::vector<ChosenKernel> &kernels, const std::v
     std::vector<Invocation> invocations;
     for (const ChosenKernel &kernel : kernels) {
         const auto &[workload, spec] = kernel.task;
-        const CompileJob job{
-            workload.request,           spec.pass, spec.target, settings(kernel.schedule), kernel_symbol(kernel),
-            output(invocations.size()), emit};
+        const CompileJob job{workload.request,
+                             spec.pass,
+                             spec.target,
+                             settings(kernel.schedule),
+                             kernel_symbol(kernel),
+                             output(invocations.size()),
+                             emit,
+                             architecture_.baseline};
         invocations.push_back({{tool_path("pooltune-compile"), nlohmann::json(job).dump()}, folder_.scratch()});
     }
     run_children(invocations, available_threads(), timeout_, [&](size_t index, const ChildFailed *failure) {
@@ -63,7 +72,7 @@ void ObjectStore::compile(const std::vector<ChosenKernel> &kernels, const std::v
             fs::remove(made);
         };
         if (failure == nullptr) {
-            collect(".o", folder_.objects() / kernel_symbol(kernels[index]));
+            collect(".o", (folder_.objects() / object_name(kernels[index], architecture_)).replace_extension());
             for (const std::string &kind : emit) {
                 const KernelTask &task = kernels[index].task;
                 const std::string extension(emitted_extension(kind, task.spec.target));
@@ -78,7 +87,9 @@ void ObjectStore::compile(const std::vector<ChosenKernel> &kernels, const std::v
 
 void ObjectStore::keep_only(const std::vector<ChosenKernel> &kernels) const {
     std::set<std::string> kept;
-    for (const ChosenKernel &kernel : kernels) kept.insert(kernel_symbol(kernel) + ".o");
+    for (const ChosenKernel &kernel : kernels) {
+        for (const Architecture &architecture : architectures) kept.insert(object_name(kernel, architecture));
+    }
     for (const fs::directory_entry &entry : fs::directory_iterator(folder_.objects())) {
         if (!kept.contains(entry.path().filename())) fs::remove(entry.path());
     }

@@ -4,6 +4,7 @@
 #include "autotune/child.h"
 #include "autotune/kernel_task.h"
 #include "autotune/output_folder.h"
+#include "problem/architecture.h"
 
 namespace pooltune::internal {
 
@@ -11,13 +12,17 @@ constexpr double default_compile_timeout = 120;
 
 // The kernel's function, which also names its object. Empty for the general kernel, which has neither.
 std::string kernel_symbol(const ChosenKernel &kernel);
+// The file that holds a kernel's code for programs of one architecture.
+std::string object_name(const ChosenKernel &kernel, Architecture architecture);
 
 class ObjectStore {
 public:
     // Gets each kernel that was compiled, and its failure or null.
     using Finished = std::function<void(const ChosenKernel &, const ChildFailed *)>;
 
-    ObjectStore(const OutputFolder &folder, double timeout) : folder_(folder), timeout_(timeout) {}
+    // GPU kernels are compiled for programs of `architecture`.
+    ObjectStore(const OutputFolder &folder, double timeout, Architecture architecture = own_architecture)
+        : folder_(folder), timeout_(timeout), architecture_(architecture) {}
 
     // The distinct kernels that have code but no object yet.
     std::vector<ChosenKernel> missing(const std::vector<ChosenKernel> &kernels) const;
@@ -33,6 +38,7 @@ public:
 private:
     const OutputFolder &folder_;
     double timeout_;
+    Architecture architecture_;
 };
 
 }  // namespace pooltune::internal

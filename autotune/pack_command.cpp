@@ -3,11 +3,12 @@
 
 #include "autotune/packer.h"
 #include "autotune/table.h"
+#include "autotune/toolchain.h"
 
 namespace pooltune::internal {
 
 int pack_command(const CommandOptions &options) {
-    const Config config = read_config(options.input);
+    const Config config = read_config(options.input, Toolchains(options.cc).host());
     Pack pack = current_pack(config, kernel_tasks(config));
     const size_t failed = write_pack(pack, OutputFolder(options.output), options);
     size_t built = 0;

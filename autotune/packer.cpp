@@ -67,6 +67,11 @@ void claim(const fs::path &root, const Config &config) {
     replace_file(root / manifest_name, manifest_text(current_pack(config, {})));
 }
 
+bool is_built_for(Architecture architecture, const fs::path &file) {
+    const auto header = read_elf_header(file);
+    return header && header->e_machine == architecture.elf_machine;
+}
+
 // Each is linked as soon as it is compiled, so that an interrupted run loses little.
 void build_candidates(const std::vector<ChosenKernel> &kernels, const OutputFolder &folder, const Linker &linker,
                       const CommandOptions &options) {
@@ -74,10 +79,12 @@ void build_candidates(const std::vector<ChosenKernel> &kernels, const OutputFold
     std::set<fs::path> seen;
     for (const ChosenKernel &kernel : kernels) {
         const fs::path file = candidate_file(kernel);
-        if (seen.insert(file).second && !fs::exists(folder.root() / file)) missing.push_back(kernel);
+        if (!seen.insert(file).second) continue;
+        // A GPU's candidate has the same name for every architecture.
+        if (!is_built_for(linker.architecture(), folder.root() / file)) missing.push_back(kernel);
     }
     Progress progress("compiling", missing.size());
-    const ObjectStore objects(folder, options.timeout.value_or(default_compile_timeout));
+    const ObjectStore objects(folder, options.timeout.value_or(default_compile_timeout), linker.architecture());
     objects.compile(missing, {}, [&](const ChosenKernel &kernel, const ChildFailed *failure) {
         const std::string what = concat(kernel.task.label(), " with ", to_string(kernel.schedule));
         if (failure != nullptr) {
@@ -94,11 +101,36 @@ void build_candidates(const std::vector<ChosenKernel> &kernels, const OutputFold
     }
 }
 
-void copy_tools(const OutputFolder &folder) {
+// This pooltune's own, or those under --tools.
+fs::path packed_tool(const char *tool, Architecture architecture, const CommandOptions &options) {
+    const std::string advice =
+        concat("give --tools the build folder or installation of a pooltune for ", architecture.name());
+    if (options.tools.empty() && architecture != own_architecture) {
+        throw BadInput(concat("a pack needs programs that run on its target: ", advice));
+    }
+    fs::path path =
+        options.tools.empty() ? fs::path(tool_path(tool)) : fs::path(options.tools) / "libexec/pooltune" / tool;
+    if (options.tools.empty() || is_built_for(architecture, path)) return path;
+    throw BadInput(concat(printable(path.string()), " is not a program for ", architecture.name(), ": ", advice));
+}
+
+void copy_tools(const OutputFolder &folder, Architecture architecture, const CommandOptions &options) {
     for (const auto &[tool, packed] : packed_tools) {
-        fs::copy_file(tool_path(tool), folder.scratch() / packed);
+        fs::copy_file(packed_tool(tool, architecture, options), folder.scratch() / packed);
         fs::rename(folder.scratch() / packed, folder.root() / packed);
     }
+}
+
+Toolchain toolchain_for(const std::vector<KernelTask> &tasks, const CommandOptions &options) {
+    std::vector<Target> targets(tasks.size());
+    std::ranges::transform(tasks, targets.begin(), [](const KernelTask &task) { return task.spec.target; });
+    Toolchain tools = Toolchains(options.cc).for_targets(targets);
+    for (const Target target : targets) {
+        if (tools.architecture.takes(target)) continue;
+        throw BadInput(concat("a pack is for one architecture, but the config has ", name(target), " beside ",
+                              tools.architecture.name(), ": measure each from a config of its own"));
+    }
+    return tools;
 }
 
 }  // namespace
@@ -106,12 +138,9 @@ void copy_tools(const OutputFolder &folder) {
 size_t write_pack(Pack &pack, const OutputFolder &folder, const CommandOptions &options) {
     const std::vector<KernelTask> &tasks = pack.tasks;
     claim(folder.root(), pack.config);
-    const Linker linker(folder, options.cc);
-    try {
-        linker.library({}, "candidate.so");
-    } catch (const ChildFailed &failure) {
-        throw std::runtime_error(concat("linking needs a C compiler (--cc or $CC), but ", failure.what()));
-    }
+    const Linker linker(folder, toolchain_for(tasks, options));
+    linker.check(false);
+    copy_tools(folder, linker.architecture(), options);
 
     std::vector<std::vector<Schedule>> wanted;
     std::vector<ChosenKernel> kernels;
@@ -121,7 +150,6 @@ size_t write_pack(Pack &pack, const OutputFolder &folder, const CommandOptions &
     }
     fs::create_directories(folder.root() / candidates_name);
     build_candidates(kernels, folder, linker, options);
-    copy_tools(folder);
 
     size_t failed = 0;
     for (size_t i = 0; i < tasks.size(); i++) {

@@ -34,7 +34,7 @@ void write_shard_manifest(const OutputFolder &folder, const Config &config, cons
 }  // namespace
 
 int tune_command(const CommandOptions &options) {
-    const Config config = read_config(options.input);
+    const Config config = read_config(options.input, Toolchains(options.cc).host());
     require_match(config, options.only);
     const std::vector<KernelTask> tasks = kernel_tasks(config);
     const Builder builder(options);

@@ -16,8 +16,11 @@ function(_pooltune_check_arguments call)
         message(FATAL_ERROR "${call}: give exactly one of CONFIG, to tune, and TUNED, to build earlier results.")
     elseif(DEFINED arg_TUNED AND (DEFINED arg_BUDGET OR DEFINED arg_THREADS))
         message(FATAL_ERROR "${call}: BUDGET and THREADS go with CONFIG, since TUNED times nothing.")
-    elseif(NOT TARGET pooltune::command)
+    elseif(NOT TARGET pooltune::runtime)
         message(FATAL_ERROR "${call}: call find_package(pooltune) in this directory or in one above it.")
+    elseif(NOT TARGET pooltune::command)
+        message(FATAL_ERROR "${call}: this pooltune has no command that runs on this machine. "
+            "Put one on the PATH, or set POOLTUNE_COMMAND to it.")
     endif()
 endfunction()
 
@@ -30,14 +33,25 @@ function(_pooltune_claim_identifier call name identifier)
     set_property(GLOBAL PROPERTY POOLTUNE_OWNER_OF_${identifier} ${name})
 endfunction()
 
-# The command takes its compiler as one path, but CC="ccache gcc" reaches us as a path and some arguments.
+# The command takes its compiler as one path. But CC="ccache gcc" reaches us as a path and some arguments, and a
+# toolchain file may add more.
 function(_pooltune_compiler_path result language directory)
     set(compiler "${CMAKE_${language}_COMPILER}")
-    if(CMAKE_${language}_COMPILER_ARG1)
-        string(REPLACE "'" "'\\''" quoted "${compiler}")
+    separate_arguments(arguments UNIX_COMMAND "${CMAKE_${language}_COMPILER_ARG1}")
+    foreach(setting TARGET EXTERNAL_TOOLCHAIN)
+        if(CMAKE_${language}_COMPILER_${setting} AND CMAKE_${language}_COMPILE_OPTIONS_${setting})
+            list(APPEND arguments "${CMAKE_${language}_COMPILE_OPTIONS_${setting}}${CMAKE_${language}_COMPILER_${setting}}")
+        endif()
+    endforeach()
+    if(CMAKE_SYSROOT)
+        list(APPEND arguments "--sysroot=${CMAKE_SYSROOT}")
+    endif()
+    if(arguments)
+        string(REPLACE "'" "'\\''" words "${compiler};${arguments}")
+        list(JOIN words "' '" words)
         set(compiler "${directory}/cc")
         file(GENERATE OUTPUT "${compiler}"
-            CONTENT "#!/bin/sh\nexec '${quoted}' ${CMAKE_${language}_COMPILER_ARG1} \"$@\"\n"
+            CONTENT "#!/bin/sh\nexec '${words}' \"$@\"\n"
             FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
     endif()
     set(${result} "${compiler}" PARENT_SCOPE)
@@ -86,14 +100,27 @@ function(pooltune_add_kernels name)
         set(presentation COMMENT "Building the kernels of ${name}")
     endif()
 
+    get_target_property(has_general pooltune::runtime POOLTUNE_GENERAL_KERNELS)
+    if(NOT has_general)
+        list(APPEND options --without-general)
+    endif()
+    set(environment)
+    if(CMAKE_CROSSCOMPILING AND CMAKE_OBJCOPY)
+        set(environment "${CMAKE_COMMAND}" -E env "OBJCOPY=${CMAKE_OBJCOPY}")
+    endif()
+    set(tools pooltune::command)
+    if(TARGET pooltune::compile)
+        list(APPEND tools pooltune::compile pooltune::worker)
+    endif()
+
     # tuned.yaml and trials.jsonl are not named as outputs, because `clean` would then delete them.
     set(object "${directory}/${identifier}.o")
     set(header "${directory}/${identifier}.h")
     add_custom_command(
         OUTPUT "${object}" "${header}" "${directory}/kernels.so"
-        COMMAND "${POOLTUNE_FLOCK}" ${lock_mode} "${CMAKE_BINARY_DIR}/CMakeFiles/pooltune.lock"
+        COMMAND ${environment} "${POOLTUNE_FLOCK}" ${lock_mode} "${CMAKE_BINARY_DIR}/CMakeFiles/pooltune.lock"
             $<TARGET_FILE:pooltune::command> ${verb} "${input}" -o "${directory}" ${options}
-        DEPENDS "${input}" pooltune::command pooltune::compile pooltune::worker
+        DEPENDS "${input}" ${tools}
         ${presentation}
         VERBATIM)
 

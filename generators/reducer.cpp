@@ -34,6 +34,7 @@ Expr max_keeping_nan(const std::vector<Partial> &taps) {
         if (i + 1 < taps.size()) any_nan = any_nan || is_unordered(taps[i].value);
     }
     const Expr all_ones = Halide::Internal::make_const(Halide::Int(largest.type().bits()), -1);
+    any_nan = any_nan && !Halide::target_arch_is(Halide::Target::ARM);               // There, max itself keeps NaN.
     return select(any_nan, Halide::reinterpret(largest.type(), all_ones), largest);  // Without masks, this is an OR.
 }
 

@@ -1,9 +1,8 @@
 #include "measure/floor.h"
 
-#include <immintrin.h>
-
 #include <cstring>
 
+#include "measure/floor_vectors.h"
 #include "runtime/dispatch.h"
 
 namespace pooltune::internal {
@@ -13,38 +12,6 @@ constexpr int64_t line_bytes = 64;
 constexpr int64_t unit_lines = 64;  // Of all tensors together. Few enough that reads and writes overlap.
 
 enum class Stores { Plain, NonTemporal, Memset };
-
-// Each moves one vector. Volatile keeps the unused loads, and keeps the stores from turning into memset.
-struct Sse2 {
-    using Vector = __m128i;
-    static void load(const Vector *from) {
-        [[maybe_unused]] const Vector v = *static_cast<const volatile Vector *>(from);
-    }
-    static void store(Vector *to) { *static_cast<volatile Vector *>(to) = _mm_set1_epi8(1); }
-    static void stream(Vector *to) { _mm_stream_si128(to, _mm_set1_epi8(1)); }
-};
-
-struct Avx2 {
-    using Vector = __m256i;
-    [[gnu::target("avx2")]] static void load(const Vector *from) {
-        [[maybe_unused]] const Vector v = *static_cast<const volatile Vector *>(from);
-    }
-    [[gnu::target("avx2")]] static void store(Vector *to) {
-        *static_cast<volatile Vector *>(to) = _mm256_set1_epi32(1);
-    }
-    [[gnu::target("avx2")]] static void stream(Vector *to) { _mm256_stream_si256(to, _mm256_set1_epi32(1)); }
-};
-
-struct Avx512 {
-    using Vector = __m512i;
-    [[gnu::target("avx512f")]] static void load(const Vector *from) {
-        [[maybe_unused]] const Vector v = *static_cast<const volatile Vector *>(from);
-    }
-    [[gnu::target("avx512f")]] static void store(Vector *to) {
-        *static_cast<volatile Vector *>(to) = _mm512_set1_epi32(1);
-    }
-    [[gnu::target("avx512f")]] static void stream(Vector *to) { _mm512_stream_si512(to, _mm512_set1_epi32(1)); }
-};
 
 // One tensor, spread evenly over the units.
 struct Stream {
@@ -72,11 +39,12 @@ public:
     std::string describe() const override { return "streaming floor"; }
 
     void run(const Tensors &tensors, Range units, std::byte * /*scratch*/) const noexcept override {
-        switch (target_) {
-            case Target::X86_64_V3: return move_avx2(tensors, units);
-            case Target::X86_64_V4: return move_avx512(tensors, units);
-            default: return move<Sse2>(tensors, units);
-        }
+#if defined(__x86_64__)
+        if (has_avx512(target_)) return move_avx512(tensors, units);
+        return has_avx2(target_) ? move_avx2(tensors, units) : move<Sse2>(tensors, units);
+#else
+        move<Neon>(tensors, units);
+#endif
     }
 
 private:
@@ -86,12 +54,14 @@ private:
         return {lines, (static_cast<double>(lines) + 0.5) / static_cast<double>(units_), written};
     }
 
+#if defined(__x86_64__)
     [[gnu::target("avx2"), gnu::flatten]] void move_avx2(const Tensors &tensors, Range units) const {
         move<Avx2>(tensors, units);
     }
     [[gnu::target("avx512f"), gnu::flatten]] void move_avx512(const Tensors &tensors, Range units) const {
         move<Avx512>(tensors, units);
     }
+#endif
 
     template <class Isa>
     void move(const Tensors &tensors, Range units) const {
@@ -105,7 +75,7 @@ private:
             }
             move<Isa>(tensors.result, result_, {unit, unit + step});
         }
-        if (stores_ == Stores::NonTemporal) _mm_sfence();
+        if (stores_ == Stores::NonTemporal) finish_streaming();
     }
 
     template <class Isa>
@@ -129,7 +99,7 @@ private:
     int64_t units_;
     Stream source_, result_, saved_, x_, y_;
     Stores stores_;
-    Target target_ = host_target();
+    [[maybe_unused]] Target target_ = host_target();
 };
 
 }  // namespace

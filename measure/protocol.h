@@ -23,7 +23,7 @@ namespace pooltune::internal {
 struct WorkerSetup {
     Request request;
     Pass pass = Pass::Forward;
-    Target target = Target::X86_64;
+    Target target = all_targets.front();
     int threads = 1;  // 0 means one for each CPU.
     Cache cache = Cache::Warm;
 };

@@ -4,6 +4,7 @@
 #include "measure/gpu/timing.h"
 #include "measure/gpu/verify.h"
 #include "problem/text.h"
+#include "runtime/parts.h"
 
 namespace pooltune::internal {
 namespace {
@@ -62,10 +63,14 @@ private:
 }  // namespace
 
 std::unique_ptr<Rig> make_rig(const Request &request, Pass pass, Target target, int threads, Cache cache) {
+    require_device(target);
     if (is_gpu(target)) return std::make_unique<GpuRig>(request, pass, target, cache);
-    if (runs(host_target(), target)) return std::make_unique<CpuRig>(request, pass, threads, cache);
-    throw std::runtime_error(
-        concat("this CPU cannot run ", name(target), "; its newest target is ", name(host_target())));
+    if (!runs(host_target(), target)) {
+        throw std::runtime_error(
+            concat("this CPU cannot run ", name(target), "; its newest target is ", name(host_target())));
+    }
+    general_target(target, request.dtype);  // Everything is timed beside the general kernel.
+    return std::make_unique<CpuRig>(request, pass, threads, cache);
 }
 
 }  // namespace pooltune::internal

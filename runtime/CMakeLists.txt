@@ -12,6 +12,7 @@ target_link_libraries(pooltune_runtime_objects PRIVATE pooltune_options)
 # Adds the general kernels' driver to those objects, and sets POOLTUNE_GENERAL_OBJECTS to their compiled code.
 add_subdirectory(general)
 add_subdirectory(gpu)
+include(configured.cmake)
 
 add_library(pooltune_runtime STATIC)
 add_library(pooltune_runtime_shared SHARED)

@@ -1,9 +1,11 @@
 // Runs a pass's tuned or general kernel on the CPU.
 #include <cmath>
 
+#include "runtime/configured.h"
 #include "runtime/context.h"
 #include "runtime/cpu_runner.h"
 #include "runtime/indices/unpool.h"
+#include "runtime/parts.h"
 
 namespace pooltune::internal {
 namespace {
@@ -15,11 +17,17 @@ double work_of(const PassToRun &job) {
     return static_cast<double>(job.problem.bytes_moved(job.pass)) * std::sqrt(std::max(overlap, 1.0));
 }
 
+std::unique_ptr<Kernel> best_general_kernel(const View &view, Pass pass, Target limit) {
+    const Target target = general_target(limit, view.dtype);  // It throws if there are none.
+    if constexpr (configured::general_kernels) return make_general_kernel(view, pass, target);
+    return nullptr;
+}
+
 class CpuExecutor final : public Executor {
 public:
     CpuExecutor(Context &context, const PassToRun &job)
         : kernel_(job.built != nullptr ? make_tuned_kernel(job.view, job.pass, *job.built)
-                                       : make_general_kernel(job.view, job.pass, context.target)),
+                                       : best_general_kernel(job.view, job.pass, context.target)),
           runner_(context, kernel_->units(), kernel_->scratch_bytes(), work_of(job)) {}
 
     size_t workspace_bytes() const override { return runner_.workspace_bytes(); }

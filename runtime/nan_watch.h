@@ -2,13 +2,14 @@
 // NaN, at half the instructions, can be told afterwards that it has to be redone.
 #pragma once
 
-#include <xmmintrin.h>
-
 #include <limits>
 
 #include "problem/window.h"
+#include "runtime/cpu.h"
 
 namespace pooltune::internal {
+
+#if defined(__x86_64__)
 
 // Needs exceptions masked, as dispatch() leaves them. The thread's flag ends as it began.
 class NanWatch {
@@ -39,6 +40,17 @@ private:
 
     unsigned before_ = _mm_getcsr() & _MM_EXCEPT_INVALID;
 };
+
+#else
+
+// Arm's max keeps NaN and raises no flag for it, so there only exact kernels run.
+class [[maybe_unused]] NanWatch {
+public:
+    static bool works() { return false; }
+    static bool is_raised() { return true; }
+};
+
+#endif
 
 // Calls run(units, exact) so that in the end, every unit has been run exactly or has met no NaN. A first short piece
 // saves doing everything twice where NaN is everywhere.

@@ -1,7 +1,9 @@
 #include "runtime/plan.h"
 
+#include "runtime/configured.h"
 #include "runtime/failure.h"
 #include "runtime/gpu/cuda_driver.h"
+#include "runtime/parts.h"
 
 namespace pooltune::internal {
 namespace {
@@ -23,10 +25,12 @@ Plan::Plan(std::shared_ptr<Context> context, const Problem &problem, Target targ
       target_(target),
       problem_(problem),
       keys_(context_->registry.keys(with_first_ties(problem))),
-      require_tuned_(require_tuned) {
+      no_general_(problem.op == Op::Unpool ? "" : why_no_general(target, problem.dtype)),
+      require_tuned_(require_tuned || !no_general_.empty()) {
+    require_device(target);
     // A missing driver is reported here, even if the tensors are empty.
-    if (target == Target::Cuda) cuda::driver();
-    if (target == Target::OpenCl) opencl::driver();
+    if (configured::cuda && target == Target::Cuda) cuda::driver();
+    if (configured::opencl && target == Target::OpenCl) opencl::driver();
     if (problem.ties != Ties::First) tie_keys_ = context_->registry.keys(problem);
     bool any_tuned = false;
     bool needs_scratch = false;
@@ -62,9 +66,9 @@ const Executor &Plan::executor(Pass pass) const {
         const bool built = chosen.tuned != nullptr && chosen.tuned->function != nullptr;
         const PassToRun job{problem_, *chosen.view, kernel_pass(problem_.op, pass), built ? chosen.tuned : nullptr,
                             require_tuned_};
-        return target_ == Target::Cuda     ? make_cuda_executor(job)
-               : target_ == Target::OpenCl ? make_opencl_executor(*context_, job)
-                                           : make_cpu_executor(*context_, job);
+        if (configured::cuda && target_ == Target::Cuda) return make_cuda_executor(job);
+        if (configured::opencl && target_ == Target::OpenCl) return make_opencl_executor(*context_, job);
+        return make_cpu_executor(*context_, job);
     });
 }
 
@@ -74,8 +78,8 @@ std::string Plan::explain_miss(Pass pass) const {
 
 void Plan::check_tuned(Pass pass) const {
     if (!require_tuned_ || is_tuned(pass) || view().is_empty()) return;
-    throw Failure(POOLTUNE_NOT_TUNED, "require_tuned is set, but ", name(pass), " of ", keys(pass).front().signature,
-                  " has no tuned kernel: ", explain_miss(pass));
+    throw Failure(POOLTUNE_NOT_TUNED, no_general_.empty() ? "require_tuned is set, but " : no_general_ + ", and ",
+                  name(pass), " of ", keys(pass).front().signature, " has no tuned kernel: ", explain_miss(pass));
 }
 
 void Plan::check_stream(const pooltune_call &call) const {
@@ -135,7 +139,9 @@ const std::string &Plan::explain() const {
                         ? concat("tuned kernel '", chosen.tuned->workload,
                                  chosen.tuned->sizes != nullptr ? "' of any size for " : "' for ", chosen.tuned->target,
                                  how, "\n")
-                        : concat("general kernel for ", name(target_), how, ", since ", explain_miss(pass), "\n");
+                        : concat("general kernel for ",
+                                 name(problem_.op == Op::Unpool ? target_ : general_target(target_, problem_.dtype)),
+                                 how, ", since ", explain_miss(pass), "\n");
         }
         explanation_ = std::move(text);
     });

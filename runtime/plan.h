@@ -53,6 +53,7 @@ private:
     std::vector<Key> keys_;      // The first is for the exact size.
     std::vector<Key> tie_keys_;  // Those of backward_from_xy, if `ties` makes them differ.
     int64_t wanted_ = 0;
+    std::string no_general_;  // If the runtime lacks the general kernels, why. That acts as require_tuned does.
     bool require_tuned_;
     std::array<Choice, all_passes.size()> choices_;  // By kernel_pass().
     std::array<ExecutorSlot, 2> conversions_;

@@ -1,14 +1,12 @@
 #include "runtime/registry.h"
 
 #include <dlfcn.h>
-#include <elf.h>
 #include <pthread.h>
 
 #include <cmath>
-#include <cstring>
 #include <filesystem>
-#include <fstream>
 
+#include "problem/architecture.h"
 #include "runtime/failure.h"
 
 namespace pooltune::internal {
@@ -17,12 +15,16 @@ namespace {
 // One lock for all registries, so that fork can hold it and a child never inherits it locked.
 std::mutex registry_mutex;
 
-// The loader maps a truncated library and dies on its missing pages. Linkers put the section table last.
-void refuse_if_truncated(const std::filesystem::path &path) {
-    Elf64_Ehdr header{};
-    if (!std::ifstream(path, std::ios::binary).read(reinterpret_cast<char *>(&header), sizeof header)) return;
-    const uintmax_t needed = header.e_shoff + uintmax_t{header.e_shnum} * header.e_shentsize;
-    if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 && std::filesystem::file_size(path) < needed) {
+// The loader says of another architecture's library that there is no such file. It maps a truncated one, and dies on
+// its missing pages. Linkers put the section table last.
+void refuse_if_unfit(const std::filesystem::path &path) {
+    const auto header = read_elf_header(path);
+    if (!header) return;
+    if (header->e_machine != own_architecture.elf_machine) {
+        throw Failure(POOLTUNE_BAD_KERNELS, "cannot load ", path.string(), ": it was not built for ",
+                      own_architecture.name());
+    }
+    if (std::filesystem::file_size(path) < header->e_shoff + uintmax_t{header->e_shnum} * header->e_shentsize) {
         throw Failure(POOLTUNE_BAD_KERNELS, "cannot load ", path.string(), ": the file is truncated");
     }
 }
@@ -82,7 +84,7 @@ std::vector<Key> Registry::keys(const Problem &problem) const {
 void Registry::load(const std::string &path) {
     if (path.empty()) throw Failure(POOLTUNE_BAD_KERNELS, "cannot load kernels: the path is empty");
     const std::filesystem::path file = std::filesystem::absolute(path);  // dlopen would search for a bare name.
-    refuse_if_truncated(file);
+    refuse_if_unfit(file);
     void *handle = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
     if (handle == nullptr) throw Failure(POOLTUNE_BAD_KERNELS, "cannot load ", dlerror());
     const std::shared_ptr<void> library(handle, dlclose);

@@ -2,7 +2,7 @@
 # Sourced by the other scripts. It moves to the root of the checkout, and gives them:
 #
 #   install_packages PACKAGE...   installs those of Debian's packages that are missing
-#   install_test_packages         installs what the tests need, which for OpenCL is PoCL
+#   install_test_packages         installs what the tests need, such as PoCL, and QEMU with a compiler for arm64
 #   find_ptxas                    puts ptxas on the PATH, installing it and cuda.h if there is none, or fails
 #   find_onednn                   sets dnnl_ROOT for the benchmarks, installing oneDNN if it can, or fails
 #   configure [CMAKE_OPTION...]   installs what pooltune itself needs, then configures build/
@@ -42,7 +42,8 @@ install_packages() {
 }
 
 install_test_packages() {
-    install_packages libgtest-dev libgmock-dev make pocl-opencl-icd ocl-icd-opencl-dev
+    install_packages libgtest-dev libgmock-dev make pocl-opencl-icd ocl-icd-opencl-dev pkgconf git
+    [[ $(uname -m) != x86_64 ]] || install_packages crossbuild-essential-arm64 qemu-user
 }
 
 # install_wheels FOLDER NAME==VERSION...: into .deps/FOLDER.
@@ -89,7 +90,7 @@ configure() {
     install_packages g++ cmake ninja-build libyaml-cpp-dev libcli11-dev libfmt-dev nlohmann-json3-dev
     [[ -n ${Halide_ROOT:-} ]] || install_wheels halide "halide==$halide_version"
     say "Configuring build/"
-    cmake -S . -B build --log-level=WARNING "$@"
+    cmake -S . -B build --log-level=WARNING -DPOOLTUNE_{DEVICES,TIERS}=all "$@"
 }
 
 build() {

@@ -1,4 +1,8 @@
-// Compiles every general kernel for one target while pooltune is built: `pooltune-general TARGET OBJECT TABLE`.
+// Compiles every general kernel for one target while pooltune is built:
+//
+//     pooltune-general TARGET CPU TYPES OBJECT TABLE
+//
+// A GPU's object is for programs that run on CPU. Kernels for other types than TYPES, such as f32,f16, are left out.
 // TABLE is a C++ file that lists the object's entry points in the order of `variants` and their shapes(), and then
 // of sweep_variants(); or for a GPU, of `gpu_variants`.
 #include <cstddef>
@@ -70,13 +74,13 @@ std::vector<std::string> add_gpu_kernels(Halide::Module &all, const Halide::Gene
     return symbols;
 }
 
-void compile(Target target, const std::string &object_path, const std::string &table_path) {
+void compile(Target target, Target cpu, const std::string &object_path, const std::string &table_path) {
     // Strides stay 32-bit, but one window may span more elements than that.
     const Halide::GeneratorContext context(halide_target(target).with_feature(Halide::Target::LargeBuffers));
     std::string prefix = concat("pooltune_general_", name(target));
     std::replace(prefix.begin(), prefix.end(), '-', '_');
 
-    Halide::Module all(prefix, is_gpu(target) ? halide_target(Target::X86_64) : context.target());
+    Halide::Module all(prefix, is_gpu(target) ? halide_target(cpu) : context.target());
     all.set_any_strict_float(true);
     std::string declarations;
     std::string entries;
@@ -101,18 +105,19 @@ void compile(Target target, const std::string &object_path, const std::string &t
 
 int main(int argc, char **argv) {
     using namespace pooltune::internal;
-    const auto target = argc == 4 ? from_name<Target>(argv[1]) : std::nullopt;
-    if (!target) {
-        std::cerr << "usage: pooltune-general " << join(names(Target{}), "|") << " OBJECT TABLE\n";
+    const auto target = argc == 6 ? from_name<Target>(argv[1]) : std::nullopt;
+    const auto cpu = target ? from_name<Target>(argv[2]) : std::nullopt;
+    if (!cpu) {
+        std::cerr << "usage: pooltune-general " << join(names(Target{}), "|") << " CPU TYPES OBJECT TABLE\n";
         return 2;
     }
     try {
-        general::compile(*target, argv[2], argv[3]);
+        general::compile(*target, *cpu, argv[4], argv[5]);
         return 0;
     } catch (const Halide::Error &error) {
         std::cerr << "pooltune-general: " << error.what() << "\n";
     } catch (const std::exception &error) {
-        std::cerr << "pooltune-general: cannot write " << argv[3] << ": " << error.what() << "\n";
+        std::cerr << "pooltune-general: cannot write " << argv[5] << ": " << error.what() << "\n";
     }
     return 1;
 }

@@ -4,6 +4,7 @@
 #include <iostream>
 
 #include "generators/job.h"
+#include "generators/target.h"
 #include "generators/tuned/generator.h"
 #include "schedules/space.h"
 
@@ -12,7 +13,10 @@ namespace {
 
 void compile_for_gpu(const CompileJob &job, const KernelSpec &spec, const Schedule &schedule) {
     const gpu::LoweredKernel kernel = generate_gpu_kernel(spec, schedule, job.symbol);
-    kernel.host.compile({{Halide::OutputFileType::object, job.output + ".o"}});
+    Halide::Module host(job.symbol, halide_target(job.cpu));
+    host.set_any_strict_float(true);
+    host.append(kernel.host.functions().front());
+    host.compile({{Halide::OutputFileType::object, job.output + ".o"}});
     for (const std::string &kind : job.emit) {
         const std::string_view extension = emitted_extension(kind, job.target);
         if (extension.empty()) continue;
@@ -29,14 +33,14 @@ void compile(const CompileJob &job) {
     const Schedule schedule = from_settings(spec, job.settings);
     if (schedule.algorithm == Algorithm::General)
         throw std::invalid_argument("the general kernel is part of the runtime");
+    if (is_gpu(job.target)) return compile_for_gpu(job, spec, schedule);
     std::map<Halide::OutputFileType, std::string> files{{Halide::OutputFileType::object, job.output + ".o"}};
     for (const std::string &kind : job.emit) {
-        if (kind != "stmt" && kind != "asm" && kind != "ptx" && kind != "opencl")
-            throw std::invalid_argument(concat("cannot emit '", kind, "'"));
-        if (kind == "stmt") files[Halide::OutputFileType::stmt] = job.output + ".stmt";
-        if (kind == "asm") files[Halide::OutputFileType::assembly] = job.output + ".s";
+        const std::string_view extension = emitted_extension(kind, job.target);
+        if (extension.empty()) continue;
+        files[kind == "stmt" ? Halide::OutputFileType::stmt : Halide::OutputFileType::assembly] =
+            concat(job.output, extension);
     }
-    if (is_gpu(job.target)) return compile_for_gpu(job, spec, schedule);
     generate_kernel(spec, schedule, job.symbol).compile(files);
 }
 

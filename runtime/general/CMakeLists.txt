@@ -1,9 +1,14 @@
+if(NOT POOLTUNE_GENERAL_KERNELS)
+    return()
+endif()
+
 set(compiled_objects)
 set(compiled_tables)
-foreach(target x86-64 x86-64-v3 x86-64-v4 cuda opencl)
+list(JOIN pooltune_types , types)
+foreach(target IN LISTS pooltune_general_targets)
     set(stem ${CMAKE_CURRENT_BINARY_DIR}/general-${target})
     add_custom_command(OUTPUT ${stem}.o ${stem}-table.cpp
-        COMMAND pooltune-general ${target} ${stem}.o ${stem}-table.cpp
+        COMMAND pooltune-general ${target} ${pooltune_baseline} ${types} ${stem}.o ${stem}-table.cpp
         DEPENDS pooltune-general
         COMMENT "Compiling the general kernels for ${target}"
         VERBATIM)
@@ -18,6 +23,6 @@ set_source_files_properties(${compiled_objects} ${compiled_tables} TARGET_DIRECT
     PROPERTIES GENERATED TRUE)
 
 target_sources(pooltune_runtime_objects PRIVATE
-    axis.cpp chain.cpp choose.cpp code.cpp compiled.cpp gather.cpp region.cpp rows.cpp scatter.cpp stage.cpp sweep.cpp
+    axis.cpp chain.cpp choose.cpp code.cpp gather.cpp region.cpp rows.cpp scatter.cpp stage.cpp sweep.cpp
     sweep_tables.cpp tiling.cpp transposer.cpp tree.cpp ${compiled_tables})
 set(POOLTUNE_GENERAL_OBJECTS ${compiled_objects} PARENT_SCOPE)

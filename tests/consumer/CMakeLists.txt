@@ -1,21 +1,17 @@
 # pooltune as another project meets it. Each test is a script that configures and builds such a project.
-cmake_path(GET CMAKE_COMMAND PARENT_PATH cmake_directory)
-set(environment
-    "SOURCE_TREE=${PROJECT_SOURCE_DIR}" "BUILD_TREE=${PROJECT_BINARY_DIR}" "LIBDIR=${CMAKE_INSTALL_LIBDIR}"
-    "HALIDE_PREFIX=${POOLTUNE_HALIDE_PREFIX}"
-    "CC=${CMAKE_C_COMPILER}${CMAKE_C_COMPILER_ARG1}" "CXX=${CMAKE_CXX_COMPILER}${CMAKE_CXX_COMPILER_ARG1}")
-
 function(add_consumer_test name generator script)
-    add_test(NAME Consumer.${name} COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${ARGN})
-    set_tests_properties(Consumer.${name} PROPERTIES
-        TIMEOUT 300
-        ENVIRONMENT "${environment};TEST_NAME=${name};CMAKE_GENERATOR=${generator}"
-        ENVIRONMENT_MODIFICATION PATH=path_list_prepend:${cmake_directory})
+    pooltune_add_script_test(Consumer.${name} ${generator} ${script} ${ARGN})
 endfunction()
 
 add_consumer_test(BuildTree "Ninja Multi-Config" build_tree.sh)
 add_consumer_test(GpuKernels Ninja gpu_kernels.sh $<TARGET_FILE_DIR:pooltune_cuda_standin>)
 add_consumer_test(Subdirectory Ninja subdirectory.sh)
+add_consumer_test(FetchContent Ninja fetch_content.sh)
+set_tests_properties(Consumer.FetchContent PROPERTIES TIMEOUT 1500 SKIP_RETURN_CODE 77)
+if(POOLTUNE_INSTALL AND PROJECT_IS_TOP_LEVEL)
+    add_consumer_test(Package Ninja package.sh)
+    set_tests_properties(Consumer.Package PROPERTIES RESOURCE_LOCK build_tree)
+endif()
 
 add_consumer_test(Install Ninja install.sh)
 add_consumer_test(MinimalExample Ninja examples.sh minimal)

@@ -8,7 +8,7 @@ DESTDIR='' cmake --install "$BUILD_TREE" --prefix "$PWD/first prefix"
 mv "first prefix" "$INSTALLED"
 
 for file in bin/pooltune libexec/pooltune/{pooltune-{compile,worker,measure},libHalide.so} \
-    include/pooltune/pooltune.{h,hpp} "$LIBDIR"/libpooltune.{a,so} share/doc/pooltune/LICENSE; do
+    include/pooltune/pooltune.{h,hpp} "$LIBDIR"/{libpooltune.{a,so},pkgconfig/pooltune.pc} share/doc/pooltune/LICENSE; do
     [[ -f $INSTALLED/$file ]] || fail "$file was not installed"
 done
 

@@ -5,7 +5,7 @@ pooltune_add_tests(general_test
 # The runtime lives beside other Halide runtimes, so the kernels may neither define nor need any part of one.
 add_test(NAME GeneralSymbols.NoHalideRuntime COMMAND ${CMAKE_NM} --extern-only $<TARGET_FILE:pooltune_runtime>)
 set_tests_properties(GeneralSymbols.NoHalideRuntime PROPERTIES
-    PASS_REGULAR_EXPRESSION " T pooltune_general_x86_64_v4_" FAIL_REGULAR_EXPRESSION " halide_|6Halide")
+    PASS_REGULAR_EXPRESSION " T pooltune_general_(x86_64_v4|arm64)_" FAIL_REGULAR_EXPRESSION " halide_|6Halide")
 
 add_test(NAME GeneralSymbols.NotExported COMMAND ${CMAKE_NM} --dynamic $<TARGET_FILE:pooltune_runtime_shared>)
 set_tests_properties(GeneralSymbols.NotExported PROPERTIES

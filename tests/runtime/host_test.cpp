@@ -1,7 +1,6 @@
 // How the runtime behaves inside someone else's process.
 #include <sys/wait.h>
 #include <unistd.h>
-#include <xmmintrin.h>
 
 #include <atomic>
 #include <cstring>
@@ -10,6 +9,7 @@
 
 #include "measure/memory.h"
 #include "runtime/affinity.h"
+#include "runtime/cpu.h"
 #include "tests/runtime/pooling.h"
 
 namespace {
@@ -164,17 +164,22 @@ TEST_F(Host, ItsFloatModeIsIgnoredAndKept) {
     const Floats usual = forward(Context({.threads = 1}).plan(layer), denormals);
     EXPECT_NEAR(usual[0], 9e-41, 1e-43);
 
+    using internal::FloatMode;
+    const FloatMode::Bits before = FloatMode::get();
+#if defined(__x86_64__)
     constexpr unsigned denormals_are_zero = 0x40;
-    const unsigned before = _mm_getcsr();
-    const unsigned mode = _MM_MASK_MASK | _MM_FLUSH_ZERO_ON | _MM_ROUND_UP | denormals_are_zero;
-    _mm_setcsr(mode);
+    const FloatMode::Bits mode = _MM_MASK_MASK | _MM_FLUSH_ZERO_ON | _MM_ROUND_UP | denormals_are_zero;
+#else
+    constexpr FloatMode::Bits flush_to_zero = 1 << 24, round_up = 1 << 22, mode = flush_to_zero | round_up;
+#endif
+    FloatMode::set(mode);
     const Floats threaded = forward(pool, denormals);  // The helpers start now, and inherit the mode.
     const Floats serial = forward(Context({.threads = 1}).plan(layer), denormals);
-    const unsigned after = _mm_getcsr();
-    _mm_setcsr(before);
+    const FloatMode::Bits after = FloatMode::get();
+    FloatMode::set(before);
     EXPECT_TRUE(threaded == usual);
     EXPECT_TRUE(serial == usual);
-    EXPECT_EQ(after & ~_MM_EXCEPT_MASK, mode);
+    EXPECT_EQ(after & ~FloatMode::flags, mode);
 }
 
 TEST_F(Host, AWarmedCallAllocatesNothing) {
