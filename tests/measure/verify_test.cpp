@@ -137,6 +137,45 @@ TEST(Verifier, CatchesWrongSums) {
     EXPECT_THAT(check(Op::Max, Pass::Backward, Fault::MultipliesByMask), HasSubstr("nan, but should be"));
 }
 
+TEST(Verifier, CatchesAGradientFromXYThatComparesWrongly) {
+    Request request = layer(Op::Max);
+    request.ties = Ties::All;
+    const auto mismatch = [&](const std::function<bool(float, float)> &ties) {
+        return Verifier(request, Pass::BackwardFromXY).check([&](const Request &, const Operands &all, bool) {
+            const std::span<float> dx = as_floats(all.result);
+            std::ranges::fill(dx, 0.0F);
+            for (int o = 0; o < std::ssize(dx); o++) {
+                for (const int i : {o - 1, o, o + 1}) {
+                    if (inside(o % length + i - o) && ties(as_floats(all.x)[i], as_floats(all.y)[o]))
+                        dx[i] += as_floats(all.source)[o];
+                }
+            }
+        });
+    };
+    EXPECT_EQ(mismatch([](float x, float y) { return x == y || (std::isnan(x) && std::isnan(y)); }), "");
+    EXPECT_THAT(mismatch([](float x, float y) { return x == y; }), HasSubstr("special data: dx["));
+    EXPECT_THAT(mismatch([](float x, float y) { return std::bit_cast<int>(x) == std::bit_cast<int>(y); }),
+                HasSubstr("tie-heavy data: dx["));
+}
+
+TEST(Verifier, CatchesBytesComparedWithTheWrongSignOrFromZero) {
+    const auto mismatch = [](DataType dtype, int flip, int start) {
+        return Verifier({.dtype = dtype, .shape = {2, 3, 4}, .global = true}, Pass::Forward)
+            .check([&](const Request &, const Operands &all, bool) {
+                for (size_t o = 0; o < all.result.size(); o++) {
+                    int best = start;
+                    for (const std::byte x : all.source.subspan(4 * o, 4))
+                        best = std::max(best, static_cast<int>(x) ^ flip);
+                    all.result[o] = static_cast<std::byte>(best ^ flip);
+                }
+            });
+    };
+    EXPECT_EQ(mismatch(DataType::U8, 0, 0) + mismatch(DataType::I8, 128, 0), "");
+    EXPECT_NE(mismatch(DataType::U8, 128, 0), "");
+    EXPECT_NE(mismatch(DataType::I8, 0, 0), "");
+    EXPECT_THAT(mismatch(DataType::I8, 128, 1), HasSubstr("is -127, but should be -128"));
+}
+
 TEST(Verifier, CatchesRunsThatDifferInTheLastBit) {
     EXPECT_THAT(check_then([](const Operands &operands, bool repeat) { operands.result[0] ^= std::byte{repeat}; }),
                 HasSubstr("runs must give the same bits"));
@@ -170,7 +209,7 @@ TEST(Verifier, RefusesALayerThatDoesNotFitInMemory) {
 
 TEST(Samples, AnotherOuterKeepsTheSignature) {
     for (uint64_t seed = 0; seed < 500; seed++) {
-        const Request request = random_request(seed);
+        const Request request = random_request(seed, {.ops = all_ops, .dtypes = all_dtypes, .adaptive = true});
         const View resized = make_view(resolve(with_outer(request, 7)));
         ASSERT_EQ(resized.outer, 7) << describe_request(request);
         ASSERT_EQ(signature(resized), signature(make_view(resolve(request)))) << describe_request(request);

@@ -124,7 +124,7 @@ TEST(Json, RoundTripsRequests) {
 
 TEST(Json, ListsTheChoicesForAnUnknownName) {
     EXPECT_THAT([] { nlohmann::json("min").get<Op>(); },
-                testing::ThrowsMessage<std::invalid_argument>("\"min\" is not one of max, avg"));
+                testing::ThrowsMessage<std::invalid_argument>("\"min\" is not one of max, avg, lp, unpool"));
 }
 
 }  // namespace

@@ -95,6 +95,50 @@ TEST(Refusal, Divisors) {
     expect_refusal(with(&Request::divisor_number, 1e31, number), "divisor", "divisor is 1e+31");
 }
 
+TEST(Refusal, FieldsOfAnotherOperatorOrType) {
+    const Request avg = with(&Request::op, Op::Avg), lp = with(&Request::op, Op::Lp);
+    const Request bytes = with(&Request::dtype, DataType::U8, avg);
+    expect_refusal(with(&Request::dtype, DataType::I8, lp), "dtype", "dtype is i8, but op lp takes only floats");
+    expect_refusal(with(&Request::ties, Ties::All, avg), "ties", "ties is all, but only op max has ties");
+    expect_refusal(with(&Request::p, 3), "p", "p is 3, but only op lp has");
+    for (const double p : {0.5, double{NAN}, double{INFINITY}})
+        expect_refusal(with(&Request::p, p, lp), "p", "must be from 1 to");
+    expect_refusal(with(&Request::zero_point, 1), "zero_point", "zero_point is 1, but only i8 and u8 have one");
+    expect_refusal(with(&Request::zero_point, -1, bytes), "zero_point", "u8 runs from 0 to 255");
+    expect_refusal(with(&Request::divisor_number, 2.5, with(&Request::divisor, Divisor::Number, bytes)), "divisor",
+                   "for u8 it must be a whole number");
+    expect_refusal(with(&Request::indices, Indices::Tensor, avg), "indices", "only max and unpool have indices");
+}
+
+TEST(Refusal, Adaptive) {
+    const Request adaptive{.op = Op::Avg, .shape = {1, 1, 8}, .output_size = {3}};
+    expect_refusal(with(&Request::op, Op::Lp, adaptive), "output_size", "only max and avg can be adaptive");
+    expect_refusal(with(&Request::kernel, {3}, adaptive), "kernel", "the window is adaptive");
+    expect_refusal(with(&Request::stride, {3}, adaptive), "stride", "output_size already places the windows");
+    expect_refusal(with(&Request::pad_end, {1}, adaptive), "padding", "an adaptive window cannot be padded");
+    expect_refusal(with(&Request::divisor, Divisor::Full, adaptive), "divisor", "divides by its own size");
+    expect_refusal({.shape = {1, 1, any_length}, .output_size = {3}, .examples = {{8}}}, "shape",
+                   "needs fixed lengths");
+    expect_refusal({.shape = {1, 1, 2, 2, 2}, .output_size = {max_extent}}, "shape",
+                   "output_size is 2147483647, but a tensor may");
+}
+
+TEST(Refusal, Unpool) {
+    const Request unpool = with(&Request::op, Op::Unpool);
+    expect_refusal(with(&Request::kernel, {}, unpool), "kernel", "give the window's size, or output_size");
+    expect_refusal(with(&Request::ceil_mode, true, unpool), "ceil_mode", "give output_size instead");
+    expect_refusal(with(&Request::pad_end, {17}, unpool), "padding", "the output's length is 0 on spatial axis 0");
+    expect_refusal(with(&Request::stride, {max_extent}, unpool), "stride", "but it must be from 1 to 2147483647");
+    Request narrow{.op = Op::Unpool,
+                   .shape = {1, 2, 1},
+                   .output_size = {1 << 30},
+                   .indices = Indices::Tensor,
+                   .index_type = IndexType::I32};
+    EXPECT_EQ(resolve(narrow).saved_bytes(), 8);
+    narrow.output_size[0]++;
+    expect_refusal(narrow, "index_type", "the indices run up to 2147483649");
+}
+
 TEST(Refusal, NotForAPadThatNoWindowReaches) {
     const Request request{.op = Op::Avg, .shape = {1, 1, 8}, .kernel = {2}, .stride = {2}, .pad_end = {1}};
     EXPECT_EQ(resolve(request).divisor, Divisor::Full);

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "problem/varying.h"
 #include "tests/support/random_request.h"
 
 namespace pooltune::internal {
@@ -30,6 +31,50 @@ TEST(Signature, Spelling) {
                             .padding = Padding::Same,
                             .divisor = Divisor::Valid}),
               "avg f32 6>3:k2s2 9>9:k3s1d2p2+2 inner=1 divisor=valid");
+}
+
+TEST(Signature, SpellingOfEachOperatorsOwnFields) {
+    EXPECT_EQ(
+        signature_of(
+            {.op = Op::Avg, .dtype = DataType::U8, .shape = {1, 1, 60, 60}, .output_size = {7, 6}, .zero_point = 9}),
+        "avg u8 60>7:adaptive 60>6:k10s10 inner=1 divisor=valid zero_point=9");
+    EXPECT_EQ(signature_of({.op = Op::Lp, .dtype = DataType::BF16, .shape = {1, 1, 4}, .global = true, .p = 1.5}),
+              "lp bf16 4>1:k4s1 inner=1 p=1.5");
+    EXPECT_EQ(signature_of({.op = Op::Unpool,
+                            .shape = {1, 1, 4, 4},
+                            .kernel = {3},
+                            .stride = {2},
+                            .pad_begin = {1},
+                            .pad_end = {1, 0}}),
+              "unpool f32 4>7 4>8 inner=1 indices=plane:i64");
+    const Problem split =
+        resolve({.shape = {1, 1, 4}, .global = true, .ties = Ties::Split, .indices = Indices::Tensor});
+    EXPECT_EQ(signature(make_view(split, Pass::BackwardFromXY)), "max f32 4>1:k4s1 inner=1 ties=split");
+    EXPECT_EQ(signature(make_view(split, Pass::Forward)), "max f32 4>1:k4s1 inner=1");
+}
+
+TEST(View, AdaptiveWindowsSlideWhereTheyAreEvenlySpaced) {
+    for (int64_t length = 1; length <= 30; length++) {
+        for (int64_t outputs = 1; outputs <= 35; outputs++) {
+            const Window w = resolve({.shape = {1, 1, length}, .output_size = {outputs}}).windows[0];
+            int64_t longest = 0;
+            bool even = length >= outputs;
+            for (int64_t i = 0; i < outputs; i++) {
+                ASSERT_EQ(w.cell(i, 0), i * length / outputs);
+                ASSERT_EQ(w.cell(i, w.taps(i)), ceil_div((i + 1) * length, outputs));
+                longest = std::max(longest, w.taps(i));
+                even = even && w.taps(i) == w.taps(0) && w.cell(i, 0) == i * w.cell(1, 0);
+            }
+            ASSERT_EQ(w.kernel, longest);
+            ASSERT_EQ(w.adaptive, !even) << length << " to " << outputs;
+        }
+    }
+    EXPECT_EQ(view_of({.op = Op::Avg, .shape = {2, 3, 7, 7}, .output_size = {1}}),
+              view_of({.op = Op::Avg, .shape = {2, 3, 7, 7}, .global = true}));
+}
+
+TEST(View, AnAdaptiveAxisIsNoSizeOfASlidingOne) {
+    EXPECT_TRUE(varying_views(resolve({.shape = {1, 1, 10}, .output_size = {4}}), {Varies::Length}).empty());
 }
 
 TEST(View, LayoutDecidesWhereChannelsGo) {
@@ -80,7 +125,8 @@ TEST(View, ADivisorThatNeverVariesBecomesANumber) {
 
 TEST(View, KeepsEverySizeAndItsSignatureIgnoresTheBatch) {
     for (uint64_t seed = 0; seed < 500; seed++) {
-        Request request = random_request(seed);
+        Request request =
+            random_request(seed, {.ops = all_ops, .dtypes = all_dtypes, .ties = all_ties, .adaptive = true});
         SCOPED_TRACE(describe_request(request));
         const Problem problem = resolve(request);
         const View view = make_view(problem);

@@ -1,5 +1,6 @@
 pooltune_add_tests(runtime_tests
-    SOURCES c_api_test.cpp host_test.cpp indices_test.cpp known_faults_test.cpp large_test.cpp lookup_test.cpp nan_watch_test.cpp
+    SOURCES c_api_test.cpp host_test.cpp indices_test.cpp known_faults_test.cpp known_value_faults_test.cpp
+        large_test.cpp lookup_test.cpp nan_watch_test.cpp
     LIBRARIES pooltune_measure pooltune_test_support)
 add_dependencies(runtime_tests pooltune_marker_library pooltune_runtime_shared)
 target_compile_definitions(runtime_tests PRIVATE

@@ -1,3 +1,5 @@
+#include <cstring>
+
 #include "tests/runtime/pooling.h"
 
 namespace pooltune {
@@ -93,6 +95,9 @@ TEST(CApi, BadProblemFields) {
     expect_failure(plan_with(&pooltune_problem::window, 9), "window is 9");
     expect_failure(plan_with(&pooltune_problem::padding, 3), "padding is 3");
     expect_failure(plan_with(&pooltune_problem::divisor, 5), "divisor is 5");
+    expect_failure(plan_with(&pooltune_problem::ties, 3), "ties is 3");
+    expect_failure(plan_with(&pooltune_problem::indices, 3), "indices is 3");
+    expect_failure(plan_with(&pooltune_problem::index_type, 2), "index_type is 2");
     expect_failure(plan_with(&pooltune_problem::passes, 64), "passes is 64");
     expect_failure(plan_with(&pooltune_problem::rank, 4), "rank is 4", POOLTUNE_INVALID_PROBLEM);
     expect_failure(plan_with(&pooltune_problem::divisor_number, 2), "divisor_number is 2", POOLTUNE_INVALID_PROBLEM);
@@ -120,11 +125,58 @@ TEST(CApi, APlanRunsOnlyThePassesItWasMadeFor) {
     EXPECT_THAT([&] { train(pool, {1, 2}); }, fails_with(POOLTUNE_INVALID_ARGUMENT, "forward_training is not among"));
 }
 
+TEST(CApi, AProblemOfTheFirstReleasesSizeTakesTheDefaults) {
+    pooltune_problem problem = pairs_of_four();
+    problem.size = 264;
+    std::memset(reinterpret_cast<char *>(&problem) + problem.size, 0x55, sizeof problem - problem.size);
+    pooltune_plan *made = nullptr;
+    ASSERT_EQ(pooltune_plan_create(Context().get(), &problem, &made), POOLTUNE_OK) << pooltune_last_error();
+    EXPECT_THAT(pooltune_plan_explain(made), testing::StartsWith("max f32 4>2:k2s2 inner=1 outer=1"));
+    pooltune_plan_destroy(made);
+    expect_failure(plan_with(&pooltune_problem::size, 272), "problem->size is 272");
+}
+
+TEST(CApi, AnOutputSizeNeedsAnAdaptiveWindow) {
+    pooltune_problem problem = pairs_of_four();
+    problem.output_size[0] = 3;
+    pooltune_plan *made = nullptr;
+    expect_failure(pooltune_plan_create(Context().get(), &problem, &made), "window must be Adaptive",
+                   POOLTUNE_INVALID_PROBLEM);
+}
+
+TEST(CApi, APassThatTheProblemLacksIsRefusedWithTheReason) {
+    Problem problem{.shape = {1, 1, 2}, .window = Window::Global, .ties = Ties::All};
+    EXPECT_THAT(
+        [&] {
+            gradient(plan(problem), {1, 2}, {1});
+        },
+        fails_with(POOLTUNE_INVALID_ARGUMENT, "need backward_from_xy"));
+    problem.dtype = DataType::U8;
+    problem.passes = {Pass::Forward, Pass::BackwardFromXY};
+    EXPECT_THAT([&] { plan(problem); }, fails_with(POOLTUNE_INVALID_PROBLEM, "integers have no gradient"));
+    const Plan average = plan({.op = Op::Avg, .shape = {1, 1, 2}, .window = Window::Global});
+    EXPECT_THAT([&] { argmax(average, Floats(2)); }, fails_with(POOLTUNE_INVALID_ARGUMENT, "only max has positions"));
+}
+
+TEST(CApi, OnlyTensorsThatAreWrittenMustLieApart) {
+    const Plan pool = plan({.shape = {1, 1, 4}, .kernel = {2}, .stride = {2}});
+    Floats x{1, 4, 3, 2}, y{4, 3}, dx(4);
+    const auto refusal = [](const char *message) { return fails_with(POOLTUNE_INVALID_ARGUMENT, message); };
+    pool.backward_from_xy({.x = x.data(), .y = y.data(), .dy = y.data(), .dx = dx.data()});
+    EXPECT_THAT(dx, testing::ElementsAre(0, 4, 3, 0));
+    EXPECT_THAT([&] { pool.backward_from_xy({.x = x.data(), .y = y.data(), .dy = y.data(), .dx = x.data()}); },
+                refusal("x (16 bytes) overlaps dx"));
+    EXPECT_THAT([&] { pool.backward_from_xy({.x = x.data(), .dy = y.data(), .dx = dx.data()}); }, refusal("y is null"));
+    EXPECT_THAT([&] { pool.saved_to_indices({.saved = x.data()}, x.data()); }, refusal("overlaps saved"));
+    EXPECT_THAT([&] { pool.indices_to_saved({.saved = x.data()}, nullptr); }, refusal("indices is null"));
+}
+
 TEST(CApi, AverageTrainsWithNoSavedPositions) {
     const Plan pool = plan({.op = Op::Avg, .shape = {1, 1, 2}, .window = Window::Global});
     EXPECT_EQ(pool.saved_bytes(), 0);
     EXPECT_THAT(train(pool, {1, 2}).y, testing::ElementsAre(1.5));
     EXPECT_THAT(gradient(pool, {1, 2}, {3}), testing::ElementsAre(1.5, 1.5));
+    EXPECT_THAT(gradient_from_xy(pool, {1, 2}, {3}), testing::ElementsAre(1.5, 1.5));
 }
 
 TEST(CppApi, ListsMustFitTheShape) {

@@ -1,7 +1,6 @@
-// Inputs on which other pooling libraries have been reported to go wrong.
+// Inputs on which other pooling libraries have been reported to go wrong: sizes, windows and arguments.
 #include <cmath>
 
-#include "measure/verify.h"
 #include "tests/runtime/pooling.h"
 
 namespace pooltune {
@@ -9,10 +8,6 @@ namespace {
 
 using testing::Each;
 using testing::ElementsAre;
-
-auto near(const Floats &expected) {
-    return testing::Pointwise(testing::FloatNear(1e-5F), expected);
-}
 
 void expect_refusal(const Problem &problem, const std::string &message) {
     EXPECT_THAT([&] { plan(problem); }, fails_with(POOLTUNE_INVALID_PROBLEM, message));
@@ -115,11 +110,11 @@ TEST(WindowContents, AClippedWindowDividesByItsOwnCells) {
 }
 
 TEST(WindowContents, ADilatedWindowKeepsItsPhaseAtTheBorder) {
-    const Trained result =
-        train(plan({.shape = {1, 1, 9}, .kernel = {2}, .stride = {1}, .padding = {1}, .dilation = {2}}),
-              {1, 9, 2, 8, 3, 7, 4, 6, 5});
-    EXPECT_THAT(result.y, ElementsAre(9, 2, 9, 3, 8, 4, 7, 5, 6));
-    EXPECT_THAT(result.saved, ElementsAre(1, 1, 0, 1, 0, 1, 0, 1, 0));
+    const Plan pool = plan({.shape = {1, 1, 9}, .kernel = {2}, .stride = {1}, .padding = {1}, .dilation = {2}});
+    const Floats x{1, 9, 2, 8, 3, 7, 4, 6, 5};
+    EXPECT_THAT(train(pool, x).y, ElementsAre(9, 2, 9, 3, 8, 4, 7, 5, 6));
+    EXPECT_THAT(train(pool, x).saved, ElementsAre(1, 1, 0, 1, 0, 1, 0, 1, 0));
+    EXPECT_THAT(argmax(pool, x), ElementsAre(1, 2, 1, 4, 3, 6, 5, 8, 7));
 }
 
 TEST(WindowContents, WindowsWithNoRealCellAreRefused) {
@@ -140,72 +135,27 @@ TEST(WindowContents, MaxPaddingIsNotZero) {
                 ElementsAre(-1, -1, -1, -1));
 }
 
-TEST(SpecialValues, MinusInfinityIsAnOrdinaryValue) {
-    const Plan pool = plan({.shape = {1, 1, 2, 2}, .kernel = {2}, .stride = {1}});
-    EXPECT_THAT(forward(pool, Floats(4, -INFINITY)), ElementsAre(-INFINITY));
-    EXPECT_THAT(gradient(pool, Floats(4, -INFINITY), {1}), ElementsAre(1, 0, 0, 0));
+TEST(WindowContents, AdaptiveWindowsEndByRoundingUp) {
+    EXPECT_THAT(forward(plan({.op = Op::Avg, .shape = {1, 1, 10}, .output_size = {3}}), counting(10, 0)),
+                near({1.5, 4.5, 7.5}));
 }
 
-TEST(SpecialValues, NanStaysNan) {
-    EXPECT_THAT(forward(plan({.shape = {1, 1, 4, 4, 4}, .kernel = {2}, .stride = {2}}), Floats(64, NAN)),
-                testing::AllOf(testing::SizeIs(8), Each(testing::IsNan())));
-    EXPECT_THAT(forward(plan({.shape = {1, 1, 3, 3}, .kernel = {3}, .stride = {1}}), Floats(9, NAN)),
-                ElementsAre(testing::IsNan()));
-}
-
-TEST(SpecialValues, TheFirstMaximumGetsTheGradient) {
-    const Plan pool = plan({.shape = {1, 1, 4}, .window = Window::Global});
-    EXPECT_THAT(train(pool, {9, 1, 2, 3}).saved, ElementsAre(0));
-    EXPECT_THAT(gradient(pool, {9, 1, 2, 3}, {1}), ElementsAre(1, 0, 0, 0));
-    EXPECT_THAT(gradient(pool, {1, 2, 2, 2}, {1}), ElementsAre(0, 1, 0, 0));
-}
-
-TEST(SpecialValues, APositionIsRowMajorWithinItsWindow) {
-    const Floats x{0, 0, 0, 1, 0, 0, 0, 0, 0, 1, 0, 0};
-    EXPECT_THAT(train(plan({.shape = {1, 2, 2, 3}, .window = Window::Global}), x).saved, ElementsAre(3, 3));
-}
-
-TEST(Backward, OverwritesGarbageAndLosesNoGradient) {
-    const Floats dx =
-        gradient(plan({.shape = {2, 3, 8, 8}, .kernel = {2}, .stride = {2}}), counting(384), counting(96));
-    Floats expected(384);
-    for (size_t o = 0; o < 96; o++) expected[(o / 4 * 2 + 1) * 8 + o % 4 * 2 + 1] = static_cast<float>(o + 1);
-    EXPECT_EQ(dx, expected);
-}
-
-TEST(Backward, AKernelAsLargeAsTheInputInBothLayouts) {
-    const Context context;
-    for (const auto layout : {internal::Layout::ChannelsFirst, internal::Layout::ChannelsLast}) {
-        const internal::Request request{.layout = layout, .shape = {4, 32, 32, 32}, .kernel = {32}, .stride = {32}};
-        EXPECT_EQ(internal::verify(context, request, internal::Pass::Backward), "");
-    }
-}
-
-TEST(Backward, OverlappingWindowsAddInAFixedOrder) {
-    const Plan pool = plan({.shape = {1, 1, 5, 5}, .kernel = {3}, .stride = {2}});
-    Floats x(25);
-    x[12] = 1;
-    const Floats first = gradient(pool, x, {1e8, 1, -1e8, 1});
-    EXPECT_THAT(first[12], testing::AnyOf(0, 1, 2));  // What the orders of adding give.
-    for (int run = 0; run < 100; run++) ASSERT_EQ(gradient(pool, x, {1e8, 1, -1e8, 1}), first);
-}
-
-TEST(Backward, ThreeAxesGiveTheSameBitsOnEveryRunAndThreadCount) {
-    for (const Op op : {Op::Max, Op::Avg}) {
-        const Problem problem{.op = op,
-                              .shape = {1, 8, 16, 16, 16},
-                              .kernel = {3},
-                              .stride = {2},
-                              .padding = {1},
-                              .divisor = op == Op::Avg ? Divisor::Valid : Divisor::Unstated};
-        Floats x = counting(size_t{8} * 16 * 16 * 16);
-        for (float &value : x) value = std::sin(value);
-        const Floats dy(x.begin(), x.begin() + std::ssize(x) / 8);
-        const Floats first = gradient(Context({.threads = 1}).plan(problem), x, dy);
-        for (const int threads : {2, 3, 8, 16}) {
-            const Plan pool = Context({.threads = threads}).plan(problem);
-            for (int run = 0; run < 25; run++) ASSERT_TRUE(gradient(pool, x, dy) == first) << threads << " threads";
-        }
+TEST(WindowContents, AdaptiveMaxIsTheSameInBothLayouts) {
+    const auto to_last = [](const Floats &first) {
+        const size_t cells = first.size() / 6;
+        Floats last(first.size());
+        for (size_t i = 0; i < first.size(); i++)
+            last[(i / cells / 3 * cells + i % cells) * 3 + i / cells % 3] = first[i];
+        return last;
+    };
+    Floats x = counting(216);
+    for (float &value : x) value = std::sin(value);
+    for (const int64_t size : {2, 4}) {
+        const Plan first = plan({.shape = {2, 3, 6, 6}, .output_size = {size}});
+        const Plan last = plan({.shape = {2, 3, 6, 6}, .layout = Layout::ChannelsLast, .output_size = {size}});
+        const Floats dy = counting(first.output_elements());
+        EXPECT_EQ(forward(last, to_last(x)), to_last(forward(first, x)));
+        EXPECT_EQ(gradient(last, to_last(x), to_last(dy)), to_last(gradient(first, x, dy)));
     }
 }
 
@@ -221,6 +171,37 @@ TEST(Arguments, AnEmptyTensorSucceedsAndTheNextCallWorks) {
         }
     }
     EXPECT_THAT(forward(context.plan({.shape = {1, 1, 2}, .window = Window::Global}), {1, 2}), ElementsAre(2));
+}
+
+TEST(Arguments, EveryOperatorTakesAnEmptyTensorAndNullPointers) {
+    const std::vector<Problem> problems{{.op = Op::Max, .kernel = {2}, .stride = {2}, .dtype = DataType::F16},
+                                        {.op = Op::Max, .output_size = {3}},
+                                        {.op = Op::Avg, .kernel = {2}, .stride = {2}},
+                                        {.op = Op::Avg, .output_size = {3}},
+                                        {.op = Op::Lp, .window = Window::Global, .dtype = DataType::F64},
+                                        {.op = Op::Unpool, .kernel = {2}, .stride = {2}, .indices = Indices::Tensor}};
+    for (Problem problem : problems) {
+        for (const int variant : {0, 1, 2, 3}) {
+            problem.shape = {variant % 2, 1 - variant % 2, 8, 8};
+            problem.layout = static_cast<Layout>(variant / 2);
+            const Plan empty = plan(problem);
+            EXPECT_EQ(empty.output_elements() + empty.saved_bytes() + empty.workspace_bytes(), 0);
+            for (const auto pass :
+                 {&Plan::forward, &Plan::forward_training, &Plan::backward, &Plan::backward_from_xy}) {
+                EXPECT_NO_THROW((empty.*pass)({}));
+            }
+            if (problem.op != Op::Max) continue;
+            EXPECT_NO_THROW(empty.saved_to_indices({}, nullptr));
+            EXPECT_NO_THROW(empty.indices_to_saved({}, nullptr));
+        }
+    }
+}
+
+TEST(Arguments, AnOutputSizeOfZeroOrOneThatIsEnormousIsNamed) {
+    expect_refusal({.op = Op::Avg, .shape = {1, 64, 10, 9, 8}, .output_size = {0}},
+                   "output_size is [0, 0, 0], but it must be at least 1");
+    expect_refusal({.op = Op::Avg, .shape = {2, 2, 2}, .output_size = {9132760301568586890}},
+                   "output_size is 9132760301568586890, but it must be at most");
 }
 
 TEST(Arguments, AZeroStrideOrKernelIsNamed) {

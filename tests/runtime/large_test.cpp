@@ -19,11 +19,14 @@ struct FullSize {
           source(bytes.source),
           result(bytes.result),
           saved(bytes.saved),
+          x(bytes.x),
+          y(bytes.y),
           operands{source.against(Edge::End, bytes.source), result.against(Edge::End, bytes.result),
-                   saved.against(Edge::End, bytes.saved)} {}
+                   saved.against(Edge::End, bytes.saved), x.against(Edge::End, bytes.x),
+                   y.against(Edge::End, bytes.y)} {}
 
     OperandBytes bytes;
-    GuardedBuffer source, result, saved;
+    GuardedBuffer source, result, saved, x, y;
     Operands operands;
 };
 
@@ -31,33 +34,26 @@ struct FullSize {
 void expect_items_as_if_alone(const Request &request, Pass pass) {
     SCOPED_TRACE(describe_request(request));
     const View view = make_view(resolve(request));
-    const Problem alone = resolve(with_outer(request, 1));
-    const OperandBytes bytes = operand_bytes(alone, pass);
     const FullSize run(request, pass);
-    const auto part = [](std::span<std::byte> tensor, size_t size, int64_t item) {
-        return tensor.subspan(item * size, size);
+    const auto part = [&](std::span<std::byte> tensor, int64_t item) {
+        return tensor.subspan(item * (tensor.size() / view.outer), tensor.size() / view.outer);
     };
-    std::map<int64_t, Expected> answers;
+    std::map<int64_t, Sample> samples;
     for (const int64_t element : {0L, 1L << 29, 1L << 30, 1L << 31, 1L << 62}) {
-        for (const int64_t next : {0, 1}) answers[std::min(element / view.item_inputs() + next, view.outer - 1)] = {};
+        const int64_t item = element / std::max(view.item_inputs(), view.item_outputs());
+        for (const int64_t next : {0, 1}) samples[std::min(item + next, view.outer - 1)] = {};
     }
-    for (auto &[item, expected] : answers) {
-        const std::span<float> source = as_floats(part(run.operands.source, bytes.source, item));
-        fill_pattern(source, Pattern::Negative, alone, item);
-        const std::vector<uint32_t> positions = random_positions(alone, item);
-        const bool backward = pass == Pass::Backward;
-        if (backward && bytes.saved > 0) {
-            std::ranges::copy(pack_positions(alone, positions), part(run.operands.saved, bytes.saved, item).begin());
-        }
-        expected = backward ? reference_backward(alone, source, positions) : reference_forward(alone, source);
+    for (auto &[item, sample] : samples) {
+        sample = make_sample(with_outer(request, 1), pass, Pattern::Negative, item);
+        std::ranges::copy(sample.source, part(run.operands.source, item).begin());
+        std::ranges::copy(sample.x, part(run.operands.x, item).begin());
+        std::ranges::copy(sample.y, part(run.operands.y, item).begin());
+        if (!writes_saved(request.op, pass)) std::ranges::copy(sample.saved, part(run.operands.saved, item).begin());
     }
     run_pass(plan_pass(pooltune::Context(), request, pass), pass, run.operands);
-    for (const auto &[item, expected] : answers) {
-        EXPECT_EQ(first_wrong(expected, as_floats(part(run.operands.result, bytes.result, item))), -1) << item;
-        if (pass != Pass::ForwardTraining) continue;
-        EXPECT_TRUE(
-            std::ranges::equal(pack_positions(alone, expected.positions), part(run.operands.saved, bytes.saved, item)))
-            << item;
+    for (const auto &[item, sample] : samples) {
+        EXPECT_EQ(first_wrong(sample.expected, part(run.operands.result, item)), -1) << name(pass) << " " << item;
+        EXPECT_TRUE(std::ranges::equal(sample.saved, part(run.operands.saved, item))) << name(pass) << " " << item;
     }
 }
 
@@ -77,7 +73,8 @@ TEST_F(Gigabytes, MaxPast2To31Elements) {
 }
 
 TEST_F(Gigabytes, MaxInThreeAxes) {
-    expect_items_as_if_alone({.shape = {70, 32, 100, 100, 100}, .kernel = {5}, .stride = {5}}, Pass::ForwardTraining);
+    expect_items_as_if_alone({.dtype = DataType::F16, .shape = {70, 32, 100, 100, 100}, .kernel = {5}, .stride = {5}},
+                             Pass::ForwardTraining);
 }
 
 TEST_F(Gigabytes, Average) {
@@ -86,6 +83,47 @@ TEST_F(Gigabytes, Average) {
     request.layout = Layout::ChannelsLast;
     request.shape[0] = 660;
     expect_items_as_if_alone(request, Pass::Backward);
+}
+
+TEST_F(Gigabytes, Unpool) {
+    const Request request{.op = Op::Unpool,
+                          .dtype = DataType::F16,
+                          .shape = {140, 64, 250, 250},
+                          .kernel = {2},
+                          .stride = {2},
+                          .index_type = IndexType::I32};
+    for (const Pass pass : {Pass::Forward, Pass::Backward}) expect_items_as_if_alone(request, pass);
+}
+
+TEST_F(Gigabytes, OnePlanePast2To31Elements) {
+    constexpr int64_t side = 46400;
+    const Request request{.dtype = DataType::U8, .shape = {1, 1, side, side}, .kernel = {8}, .stride = {8}};
+    const FullSize run(request, Pass::ForwardTraining);
+    const std::array<int64_t, 3> peaks{9, (int64_t{1} << 31) + 5, side * side - 1};
+    for (const int64_t peak : peaks) run.operands.source[peak] = std::byte{200};
+    const pooltune::Plan plan = plan_pass(pooltune::Context(), request, Pass::ForwardTraining);
+    run_pass(plan, Pass::ForwardTraining, run.operands);
+    std::vector<int64_t> indices(plan.output_elements());
+    plan.saved_to_indices({.saved = run.operands.saved.data()}, indices.data());
+    EXPECT_EQ(std::ranges::count(run.operands.result, std::byte{200}), peaks.size());
+    for (const int64_t peak : peaks) EXPECT_EQ(indices[peak / side / 8 * (side / 8) + peak % side / 8], peak);
+}
+
+// Its x is mostly never written, so it takes little memory.
+TEST(Large, EightBitsPast2To31Elements) {
+    expect_items_as_if_alone({.dtype = DataType::I8,
+                              .layout = Layout::ChannelsLast,
+                              .shape = {8200, 64, 64, 64},
+                              .kernel = {2},
+                              .stride = {16}},
+                             Pass::ForwardTraining);
+    expect_items_as_if_alone({.op = Op::Avg,
+                              .dtype = DataType::U8,
+                              .shape = {130, 64, 512, 512},
+                              .kernel = {2, 4},
+                              .stride = {128, 4},
+                              .zero_point = 3},
+                             Pass::Forward);
 }
 
 TEST(Large, ABatchOf65536) {
@@ -102,12 +140,15 @@ TEST(Large, AVeryTallInputPassesThroughAKernelOf1) {
 }
 
 TEST(Large, APeakAtIndex2To24) {
-    const Request request{.shape = {1, 1, (1 << 24) + 1}, .global = true};
+    const Request request{.shape = {1, 1, (1 << 24) + 1}, .output_size = {1}};
     const FullSize run(request, Pass::ForwardTraining);
     as_floats(run.operands.source).back() = 3;
-    run_pass(plan_pass(pooltune::Context(), request, Pass::ForwardTraining), Pass::ForwardTraining, run.operands);
+    const pooltune::Plan plan = plan_pass(pooltune::Context(), request, Pass::ForwardTraining);
+    run_pass(plan, Pass::ForwardTraining, run.operands);
     EXPECT_EQ(as_floats(run.operands.result)[0], 3);
-    EXPECT_EQ(saved_position(resolve(request), run.operands.saved, 0), 1 << 24);
+    int64_t index = 0;
+    plan.saved_to_indices({.saved = run.operands.saved.data()}, &index);
+    EXPECT_EQ(index, 1 << 24);
 }
 
 TEST(Large, AMeanOver2To24CellsDoesNotDrift) {
@@ -123,9 +164,21 @@ TEST(Large, AMeanOver2To24CellsDoesNotDrift) {
 
 TEST(Large, ChannelCountsAround256) {
     for (const int64_t channels : {256, 257, 512}) {
-        expect_items_as_if_alone(
-            {.layout = Layout::ChannelsLast, .shape = {3, channels, 28, 28}, .kernel = {2}, .stride = {2}},
-            Pass::ForwardTraining);
+        expect_items_as_if_alone({.dtype = DataType::F16,
+                                  .layout = Layout::ChannelsLast,
+                                  .shape = {200, channels, 28, 28},
+                                  .kernel = {2},
+                                  .stride = {2}},
+                                 Pass::ForwardTraining);
+    }
+}
+
+TEST(Large, AnAdaptiveGradientOverManyChannels) {
+    for (const Op op : {Op::Max, Op::Avg}) {
+        for (const Layout layout : {Layout::ChannelsFirst, Layout::ChannelsLast}) {
+            expect_items_as_if_alone({.op = op, .layout = layout, .shape = {1, 256, 1, 5000}, .output_size = {1, 256}},
+                                     Pass::Backward);
+        }
     }
 }
 

@@ -61,6 +61,19 @@ TEST_F(Lookup, AnotherSpellingOfTheLayerFindsTheSameKernel) {
     EXPECT_EQ(marker_of(with({marker_kernel<1>()}).plan(rows)), 1);
 }
 
+TEST_F(Lookup, OnlyBackwardFromXYDependsOnTies) {
+    pooltune_kernel split = marker_kernel<2>();
+    split.signature = "max f32 4>2:k2s2 inner=1 ties=split";
+    split.pass = "backward_from_xy";
+    const Context context = with({marker_kernel<1>(), split});
+    for (const Ties ties : {Ties::First, Ties::All, Ties::Split}) {
+        Problem problem = marked();
+        problem.ties = ties;
+        EXPECT_EQ(marker_of(context.plan(problem)), 1);
+        EXPECT_EQ(context.plan(problem).is_tuned(Pass::BackwardFromXY), ties == Ties::Split);
+    }
+}
+
 TEST_F(Lookup, EveryPartOfEveryItemRunsAtAnyThreadCount) {
     for (const int threads : {1, 2, 7}) {
         EXPECT_EQ(marker_of(with({marker_kernel<1>()}, {.threads = threads}).plan(marked(20011))), 1);

@@ -45,6 +45,27 @@ inline Floats gradient(const Plan &plan, const Floats &x, const Floats &dy) {
     return dx;
 }
 
+inline Floats gradient_from_xy(const Plan &plan, const Floats &x, const Floats &dy) {
+    Floats y = forward(plan, x), dx(x.size(), garbage);
+    plan.backward_from_xy({.x = x.data(), .y = y.data(), .dy = dy.data(), .dx = dx.data()});
+    return dx;
+}
+
+// Where each maximum lies. `x` is a vector of any type.
+template <class Vector>
+std::vector<int64_t> argmax(const Plan &plan, const Vector &x) {
+    Vector y(plan.output_elements());
+    std::vector<uint8_t> saved(plan.saved_bytes());
+    std::vector<int64_t> indices(y.size(), -7);
+    plan.forward_training({.x = x.data(), .y = y.data(), .saved = saved.data()});
+    plan.saved_to_indices({.saved = saved.data()}, indices.data());
+    return indices;
+}
+
+inline auto near(const Floats &expected) {
+    return testing::Pointwise(testing::FloatNear(1e-5F), expected);
+}
+
 inline Plan plan(const Problem &problem) {
     return Context().plan(problem);
 }
