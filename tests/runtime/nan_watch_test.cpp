@@ -14,8 +14,8 @@ constexpr int64_t items = 96;
 int plain_marker(const pooltune_buffer *source, const pooltune_buffer *saved, const pooltune_buffer *x,
                  const pooltune_buffer *y, int32_t count, int32_t part_begin, int32_t part_end,
                  const pooltune_buffer *result, const pooltune_buffer *saved_out) {
-    const auto *x = static_cast<const float *>(source->host);
-    for (int32_t i = 0; i < 4 * count; i++) [[maybe_unused]] const volatile bool positive = x[i] > 0;
+    const auto *values = static_cast<const float *>(source->host);
+    for (int32_t i = 0; i < 4 * count; i++) [[maybe_unused]] const volatile bool positive = values[i] > 0;
     return internal::fill_with_marker<plain>(source, saved, x, y, count, part_begin, part_end, result, saved_out);
 }
 
