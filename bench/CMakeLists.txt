@@ -3,7 +3,7 @@ find_package(CLI11 REQUIRED)
 find_package(fmt 9 REQUIRED)
 find_package(dnnl 3 CONFIG QUIET)
 
-add_executable(pooltune_bench comparison.cpp costs.cpp main.cpp python_peer.cpp summary.cpp)
+add_executable(pooltune_bench agreement.cpp comparison.cpp costs.cpp job.cpp main.cpp python_peer.cpp summary.cpp)
 target_link_libraries(pooltune_bench PRIVATE
     pooltune_measure pooltune_config pooltune_search benchmark::benchmark CLI11::CLI11 fmt::fmt
     nlohmann_json::nlohmann_json)

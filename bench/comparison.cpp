@@ -1,43 +1,13 @@
 #include "bench/comparison.h"
 
 #include <algorithm>
-#include <cmath>
 
+#include "bench/agreement.h"
 #include "measure/floor.h"
 #include "problem/text.h"
 
 namespace pooltune::internal {
 namespace {
-
-struct Disagreement : std::runtime_error {
-    using std::runtime_error::runtime_error;
-};
-
-// Shows that contenders solve the same problem. It is loose enough for a peer's plain f32 sums, and can be relative
-// because the data have one sign.
-class Agreement {
-public:
-    Agreement(const pooltune::Plan &general, Pass pass, const Operands &operands) : operands_(operands) {
-        run_pass(general, pass, operands);
-        const std::span<const float> result = as_floats(operands.result);
-        expected_.assign(result.begin(), result.end());
-    }
-
-    void require(std::string_view contender, const std::function<void(const Operands &)> &run) const {
-        const std::span<float> result = as_floats(operands_.result);
-        std::ranges::fill(result, NAN);
-        run(operands_);
-        for (size_t i = 0; i < result.size(); i++) {
-            if (std::abs(result[i] - expected_[i]) <= 1e-3F * std::abs(expected_[i])) continue;
-            throw Disagreement(concat(contender, " gives ", result[i], " at element ", i,
-                                      ", but the general kernel gives ", expected_[i]));
-        }
-    }
-
-private:
-    Operands operands_;
-    std::vector<float> expected_;
-};
 
 struct Entrant {
     std::string name;
@@ -77,18 +47,18 @@ Entrant fastest_route(std::vector<Entrant> routes) {
 
 class Contest {
 public:
-    Contest(const Request &request, Pass pass, const BenchSetup &setup)
-        : request_(request),
+    Contest(const Job &job, const BenchSetup &setup)
+        : job_(job),
           setup_(setup),
-          tensors_(request, pass, setup.cache),
-          general_(plan_pass(make_context(setup.threads, setup.target), request, pass)),
-          agreement_(general_, pass, tensors_.next()) {}
+          tensors_(job.tensors(setup.cache)),
+          general_(plan_pass(make_context(setup.threads, setup.target), job.request, job.pass)),
+          agreement_(job, general_, tensors_.next()) {}
 
     Comparison run() {
         for (const Peer &peer : setup_.peers) enter_peer(peer);
         if (entrants_.empty() && !disagreement_.empty()) throw Disagreement(disagreement_);
         const double best_peer = entrants_.empty() ? 0 : best_trial(entrants_);
-        enter("general", tensors_.timed_call(general_));
+        enter("general", {.run = [this] { job_.run(general_, tensors_.next()); }});
         enter_built("tuned", setup_.kernels);
         enter_built("default", setup_.default_kernels);
         enter("floor", streaming_floor(tensors_, setup_.threads));
@@ -108,11 +78,11 @@ private:
     }
 
     void enter_built(const std::string &name, const std::string &kernels) {
-        if (kernels.empty()) return;
+        if (kernels.empty() || job_.converts()) return;
         const Pass pass = tensors_.pass();
         const pooltune::Context context = make_context(setup_.threads, setup_.target);
         context.load(kernels);
-        const pooltune::Plan plan = plan_pass(context, request_, pass);
+        const pooltune::Plan plan = plan_pass(context, job_.request, pass);
         if (!plan.is_tuned(public_pass(pass))) return;
         agreement_.require(concat("the ", name, " kernel"), [&](const Operands &all) { run_pass(plan, pass, all); });
         enter(name, tensors_.timed_call(plan));
@@ -120,7 +90,7 @@ private:
 
     void enter_peer(const Peer &peer) {
         std::vector<Entrant> agreeing;
-        for (const PeerRoute &route : peer.routes(resolve(request_), tensors_)) {
+        for (const PeerRoute &route : peer.routes(job_, tensors_)) {
             const std::string label = concat(peer.name, " (", route.name, ")");
             try {
                 agreement_.require(label, route.run);
@@ -137,7 +107,7 @@ private:
         entrants_.push_back({peer.name, best.time_batch, best.trial_seconds});
     }
 
-    const Request &request_;
+    const Job &job_;
     const BenchSetup &setup_;
     TimingTensors tensors_;
     pooltune::Plan general_;
@@ -149,8 +119,8 @@ private:
 
 }  // namespace
 
-Comparison compare_contenders(const Request &request, Pass pass, const BenchSetup &setup) {
-    return Contest(request, pass, setup).run();
+Comparison compare_contenders(const Job &job, const BenchSetup &setup) {
+    return Contest(job, setup).run();
 }
 
 }  // namespace pooltune::internal

@@ -1,4 +1,4 @@
-// Times one pass of one layer: pooltune's kernels, the peers and the floor, on the same data.
+// Times one case: pooltune's kernels, the peers and the floor, on the same data.
 #pragma once
 
 #include <map>
@@ -32,6 +32,6 @@ struct Comparison {
 };
 
 // Throws if a built kernel's result differs from the general kernel's, or if all the peers' results do.
-Comparison compare_contenders(const Request &request, Pass pass, const BenchSetup &setup);
+Comparison compare_contenders(const Job &job, const BenchSetup &setup);
 
 }  // namespace pooltune::internal

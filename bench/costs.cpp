@@ -47,8 +47,9 @@ TimedCall bare_call(const pooltune_kernel &kernel, const View &view, const Opera
         return pooltune_buffer{0, nullptr, bytes.data(), 0, 0, 1, &flat, nullptr};
     };
     return {.run = [kernel, items = static_cast<int32_t>(view.outer), source = buffer(operands.source),
-                    result = buffer(operands.result), saved = buffer(operands.saved)] {
-        kernel.function(&source, &saved, items, 0, kernel.parts, &result, &saved);
+                    result = buffer(operands.result), saved = buffer(operands.saved), x = buffer(operands.x),
+                    y = buffer(operands.y)] {
+        kernel.function(&source, &saved, &x, &y, items, 0, kernel.parts, &result, &saved);
     }};
 }
 
@@ -70,7 +71,7 @@ double nan_ratio(const Request &request, const BenchSetup &setup, const pooltune
     const std::byte *first = nan.next().source.data();
     for (bool more = true; more;) {
         const Operands set = nan.next();
-        std::ranges::fill(as_floats(set.source), NAN);
+        std::ranges::fill(set.source, std::byte{0xff});  // NaN in every float type.
         more = set.source.data() != first;
     }
     const std::vector<RoundSummary> times =
@@ -145,8 +146,8 @@ Costs measure_costs(const Request &request, Pass pass, const BenchSetup &setup) 
 
     const std::array planning{TimedCall{.run = [&, stated = public_problem(request)] { context.plan(stated); }}};
     costs["plan_us"] = time_interleaved(planning, {.min_rounds = 15}).front().median * 1e6;
-    if (problem.bytes_moved(pass) <= tiny_bytes) measure_call(setup, plan, make_view(problem), tensors, costs);
-    costs["nan_ratio"] = nan_ratio(request, setup, plan, tensors);
+    if (problem.bytes_moved(pass) <= tiny_bytes) measure_call(setup, plan, make_view(problem, pass), tensors, costs);
+    if (!is_integer(request.dtype)) costs["nan_ratio"] = nan_ratio(request, setup, plan, tensors);
     measure_busy_core(request, setup, tensors, costs);
     return costs;
 }

@@ -9,6 +9,7 @@
 
 #include "autotune/config.h"
 #include "autotune/files.h"
+#include "autotune/kernel_task.h"
 #include "autotune/message.h"
 #include "bench/onednn.h"
 #include "bench/python_peer.h"
@@ -20,6 +21,7 @@ namespace {
 
 struct BenchOptions {
     std::string config, kernels, default_kernels, threads, max_target, venv, json;
+    std::string conversions = "*-indices";
     std::vector<std::string> peers;
     double seconds = 0.3;
     bool costs = false;
@@ -44,6 +46,8 @@ void add_options(CLI::App &app, BenchOptions &options) {
         ->check(CLI::IsMember(targets));
     app.add_option("--seconds", options.seconds, "For each case; a case always gets five rounds")
         ->check(CLI::Range(0.0, 3600.0))
+        ->capture_default_str();
+    app.add_option("--conversions", options.conversions, "Also time index conversion for the max workloads that match")
         ->capture_default_str();
     app.add_flag("--costs", options.costs, "Instead of peers, time planning, call overhead, NaN and a busy core");
     app.add_option("--json", options.json, "Write the results here, for bench/publish.py");
@@ -116,6 +120,17 @@ void run_case(benchmark::State &state, MeasuredCase measured, const std::functio
     }
 }
 
+std::vector<Job> jobs_of(const Workload &workload, const BenchOptions &options) {
+    std::vector<Job> jobs;
+    jobs.reserve(workload.passes.size() + 2);
+    for (const Pass pass : workload.passes) jobs.push_back({workload.request, pass});
+    if (!options.costs && workload.request.op == Op::Max && matches(workload, options.conversions)) {
+        jobs.push_back({workload.request, Pass::Forward, Conversion::ToIndices});
+        jobs.push_back({workload.request, Pass::Forward, Conversion::FromIndices});
+    }
+    return jobs;
+}
+
 int run_benchmarks(const BenchOptions &options, const std::string &command, std::ostream &tables) {
     Config config = read_config(options.config);
     config.workloads = at_examples(config.workloads);
@@ -128,19 +143,20 @@ int run_benchmarks(const BenchOptions &options, const std::string &command, std:
     for (const Peer &peer : setup.peers) benchmark::AddCustomContext(peer.name, peer.version);
 
     BenchResults results{printable(command), printable(options.config)};
-    const std::function measure = [&](const Request &request, MeasuredCase &measured) {
+    const std::function measure = [&](MeasuredCase &measured) {
         if (options.costs) {
-            measured.costs = measure_costs(request, measured.pass, setup);
+            measured.costs = measure_costs(measured.job.request, measured.job.pass, setup);
         } else {
-            measured.times = compare_contenders(request, measured.pass, setup);
+            measured.times = compare_contenders(measured.job, setup);
         }
     };
     for (const Workload &workload : config.workloads) {
-        for (const Pass pass : workload.passes) {
-            const MeasuredCase blank{printable(workload.name), workload.request.layout, pass};
-            const auto run = [&, blank](benchmark::State &state) {
-                run_case(state, blank, std::bind_front(measure, workload.request), results);
-            };
+        const DataType dtype = workload.request.dtype;
+        const std::string label =
+            concat(printable(workload.name), dtype == DataType::F32 ? "" : concat(":", name(dtype)));
+        for (const Job &job : jobs_of(workload, options)) {
+            const MeasuredCase blank{label, job};
+            const auto run = [&, blank](benchmark::State &state) { run_case(state, blank, measure, results); };
             benchmark::RegisterBenchmark(blank.id().c_str(), run)
                 ->Iterations(1)
                 ->UseManualTime()

@@ -30,8 +30,10 @@ const dnnl::engine &cpu() {
     return engine;
 }
 
-memory::desc tensor(const std::vector<int64_t> &shape, const Format &format) {
-    return {shape, memory::data_type::f32, format.tags[shape.size() - 3]};
+memory::desc tensor(const std::vector<int64_t> &shape, DataType dtype, const Format &format) {
+    using Type = memory::data_type;
+    constexpr std::array types{Type::f32, Type::f16, Type::bf16, Type::f64, Type::s8, Type::u8};
+    return {shape, types[static_cast<size_t>(dtype)], format.tags[shape.size() - 3]};
 }
 
 const Format &plain_format(const Problem &problem) {
@@ -40,8 +42,11 @@ const Format &plain_format(const Problem &problem) {
 
 std::optional<dnnl::algorithm> pooling_algorithm(const Problem &problem) {
     const View view = make_view(problem);  // It knows when two divisors come to the same thing.
+    if (view.op == Op::Lp || view.op == Op::Unpool || std::ranges::any_of(problem.windows, &Window::adaptive))
+        return std::nullopt;
     if (view.op == Op::Max) return dnnl::algorithm::pooling_max;
     if (view.divisor == Divisor::Valid) return dnnl::algorithm::pooling_avg_exclude_padding;
+    if (view.zero_point != 0 && std::ranges::any_of(problem.windows, &Window::is_clipped)) return std::nullopt;
     if (view.divisor_number == static_cast<double>(view.taps())) return dnnl::algorithm::pooling_avg_include_padding;
     return std::nullopt;
 }
@@ -104,16 +109,16 @@ void run_on_timing_input(Chain &forward, const Problem &problem) {
     const OperandBytes bytes = operand_bytes(problem, Pass::Forward);
     const GuardedBuffer x(bytes.source);
     const GuardedBuffer y(bytes.result);
-    fill_timing_input(as_floats(x.all().first(bytes.source)), problem);
+    fill_timing_input(x.all().first(bytes.source), problem);
     forward({.source = x.all(), .result = y.all(), .saved = {}});
 }
 
 PeerRoute pooling_route(const Problem &problem, Pass pass, dnnl::algorithm algorithm, const Format &format) {
     const Geometry g(problem);
-    const memory::desc x = tensor(problem.input_shape(), format);
-    const memory::desc y = tensor(problem.output_shape(), format);
-    const memory::desc plain_x = tensor(problem.input_shape(), plain_format(problem));
-    const memory::desc plain_y = tensor(problem.output_shape(), plain_format(problem));
+    const memory::desc x = tensor(problem.input_shape(), problem.dtype, format);
+    const memory::desc y = tensor(problem.output_shape(), problem.dtype, format);
+    const memory::desc plain_x = tensor(problem.input_shape(), problem.dtype, plain_format(problem));
+    const memory::desc plain_y = tensor(problem.output_shape(), problem.dtype, plain_format(problem));
     const std::string via = &format == &plain_format(problem) ? "" : concat(" via ", format.name);
 
     const auto kind = pass == Pass::Forward ? dnnl::prop_kind::forward_inference : dnnl::prop_kind::forward_training;
@@ -123,21 +128,28 @@ PeerRoute pooling_route(const Problem &problem, Pass pass, dnnl::algorithm algor
     const memory positions = saves ? memory(forward_desc.workspace_desc(), cpu()) : memory();
     Chain forward(plain_x, plain_y);
     forward.build(dnnl::pooling_forward(forward_desc), x, y, false, positions);
-    if (pass != Pass::Backward) return {forward_desc.impl_info_str() + via, forward};
+    if (!is_backward(pass)) return {forward_desc.impl_info_str() + via, forward};
 
     if (saves) run_on_timing_input(forward, problem);
     const dnnl::pooling_backward::primitive_desc backward_desc(cpu(), algorithm, x, y, g.stride, g.kernel, g.dilation,
                                                                g.pad_begin, g.pad_end, forward_desc);
     Chain backward(plain_y, plain_x);
     backward.build(dnnl::pooling_backward(backward_desc), y, x, true, positions);
-    return {backward_desc.impl_info_str() + via, backward};
+    if (pass == Pass::Backward) return {backward_desc.impl_info_str() + via, backward};
+    // It has to find its positions again. That writes the same y.
+    return {concat(backward_desc.impl_info_str(), " after forward", via), [=](const Operands &operands) mutable {
+                forward({.source = operands.x, .result = operands.y, .saved = {}});
+                backward(operands);
+            }};
 }
 
 PeerRoute reduction_route(const Problem &problem) {
-    const memory::desc x = tensor(problem.input_shape(), plain_format(problem));
-    const memory::desc y = tensor(problem.output_shape(), plain_format(problem));
-    const auto algorithm = problem.op == Op::Max ? dnnl::algorithm::reduction_max : dnnl::algorithm::reduction_mean;
-    const dnnl::reduction::primitive_desc desc(cpu(), algorithm, x, y, 0, 0);
+    const memory::desc x = tensor(problem.input_shape(), problem.dtype, plain_format(problem));
+    const memory::desc y = tensor(problem.output_shape(), problem.dtype, plain_format(problem));
+    const auto algorithm = problem.op == Op::Max  ? dnnl::algorithm::reduction_max
+                           : problem.op == Op::Lp ? dnnl::algorithm::reduction_norm_lp_sum
+                                                  : dnnl::algorithm::reduction_mean;
+    const dnnl::reduction::primitive_desc desc(cpu(), algorithm, x, y, static_cast<float>(problem.p), 0);
     Chain chain(x, y);
     chain.build(dnnl::reduction(desc), x, y, false);
     return {concat(desc.impl_info_str(), " reduction"), chain};
@@ -151,10 +163,11 @@ void rest_onednn() {
     omp_set_num_threads(threads);
 }
 
-std::vector<PeerRoute> onednn_routes(const Problem &problem, TimingTensors &tensors) {
-    const Pass pass = tensors.pass();
+std::vector<PeerRoute> onednn_routes(const Job &job, TimingTensors &tensors) {
+    const Problem problem = resolve(job.request);
+    const Pass pass = job.pass;
+    if (job.converts() || (pass == Pass::BackwardFromXY && problem.ties != Ties::First)) return {};
     const std::optional<dnnl::algorithm> algorithm = pooling_algorithm(problem);
-    if (!algorithm) return {};
     std::vector<PeerRoute> routes;
     const auto attempt = [&](auto make_route) {
         try {
@@ -166,15 +179,17 @@ std::vector<PeerRoute> onednn_routes(const Problem &problem, TimingTensors &tens
             if (error.status != dnnl_unimplemented && error.status != dnnl_invalid_arguments) throw;
         }
     };
+    if ((algorithm || problem.op == Op::Lp) && pass == Pass::Forward &&
+        std::ranges::all_of(problem.windows, &Window::is_whole)) {
+        attempt([&] { return reduction_route(problem); });
+    }
+    if (!algorithm) return routes;
     attempt([&] { return pooling_route(problem, pass, *algorithm, plain_format(problem)); });
     const auto avx512 = static_cast<unsigned>(dnnl::cpu_isa::avx512_core);  // These values are bit masks.
     const bool wide = (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & avx512) == avx512;
     attempt([&] { return pooling_route(problem, pass, *algorithm, wide ? blocks_of_16 : blocks_of_8); });
     if (problem.layout == Layout::ChannelsFirst) {
         attempt([&] { return pooling_route(problem, pass, *algorithm, channels_last); });
-    }
-    if (pass == Pass::Forward && std::ranges::all_of(problem.windows, &Window::is_whole)) {
-        attempt([&] { return reduction_route(problem); });
     }
     return routes;
 }

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "measure/timing_tensors.h"
+#include "bench/job.h"
 
 namespace pooltune::internal {
 
@@ -26,7 +26,7 @@ struct RouteRefused : std::runtime_error {
 struct Peer {
     std::string name, version;
     // They last until the next call. Backward routes hold the peer's own positions for the x of fill_timing_input().
-    std::function<std::vector<PeerRoute>(const Problem &, TimingTensors &)> routes;
+    std::function<std::vector<PeerRoute>(const Job &, TimingTensors &)> routes;
 };
 
 inline double time_one_batch(const TimedCall &call) {

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 Record = dict[str, Any]
+Group = tuple[str, str]
 
 OURS = {"tuned": "Tuned", "default": "Default", "general": "General"}
 PEERS = {
@@ -69,41 +70,73 @@ def contenders(run: Record) -> list[str]:
     return list(dict.fromkeys(each["contender"] for each in run["standings"]))
 
 
-def standings(run: Record, contender: str) -> dict[tuple[str, str], Record]:
-    own = (each for each in run["standings"] if each["contender"] == contender)
-    return {(each["layout"], each["pass"]): each for each in own}
+def by_kind(run: Record) -> bool:
+    """A run of more than max and average says most when it is grouped by operator and type."""
+    return any(case["kind"] not in ("max", "avg") for case in run["cases"])
 
 
-def groups(run: Record) -> list[tuple[str, str]]:
-    """Each layout and pass, then all. The general kernel runs every case."""
+def group_of(run: Record, record: Record) -> Group:
+    return (record["kind"],) * 2 if by_kind(run) else (record["layout"], record["pass"])
+
+
+def standings(run: Record, contender: str) -> dict[Group, Record]:
+    unused = "layout" if by_kind(run) else "kind"
+    return {
+        group_of(run, each): each
+        for each in run["standings"]
+        if each["contender"] == contender and each[unused] == "all"
+    }
+
+
+def groups(run: Record) -> list[Group]:
+    """Each kind, or each layout and pass, then all. The general kernel runs every case."""
     return list(standings(run, "general"))
 
 
-def gains(run: Record, contender: str, group: tuple[str, str]) -> list[float]:
+def members(run: Record, group: Group) -> list[Record]:
+    return [
+        case for case in run["cases"] if group in (("all", "all"), group_of(run, case))
+    ]
+
+
+def gains(run: Record, contender: str, group: Group) -> list[float]:
     return [
         case["seconds"][case["fastest_peer"]] / case["seconds"][contender]
-        for case in run["cases"]
+        for case in members(run, group)
         if case["fastest_peer"] and contender in case["seconds"]
-        if group in (("all", "all"), (case["layout"], case["pass"]))
     ]
+
+
+def own_seconds(case: Record) -> float:
+    return next(case["seconds"][name] for name in OURS if name in case["seconds"])
+
+
+def is_far_ahead(case: Record) -> bool:
+    peer, floor = case["seconds"].get(case["fastest_peer"], 0), case["seconds"]["floor"]
+    return own_seconds(case) <= max(peer / 2, floor * 1.25)
 
 
 def mean_table(run: Record) -> str:
     ours = contenders(run)
-    heading = ["Layout", "Pass", "Cases"]
+    labels = ["Operator"] if by_kind(run) else ["Layout", "Pass"]
+    heading = [*labels, "Cases"]
     heading += [f"{OURS[name]}{what}" for name in ours for what in ("", ", worst")]
     heading.append(f"{OURS[ours[0]]} time over floor")
+    heading += ["At 2x, or within 1.25x of the floor"] * by_kind(run)
     rows = []
     for group in groups(run):
         found = [standings(run, name).get(group, {}) for name in ours]
         cases = found[-1]["cases"]
-        row = [*group, str(cases)]
+        row = [*group[: len(labels)], str(cases)]
         for each in found:
             judged = each.get("judged", 0)
             part = f" (of {judged})" if 0 < judged < cases else ""
             row += [ratio(each.get("gain", 0)) + part, ratio(each.get("worst_gain", 0))]
-        rows.append([*row, ratio(found[0].get("over_floor", 0))])
-    return table(heading, rows, "ll" + "r" * (len(heading) - 2))
+        row.append(ratio(next(filter(None, found))["over_floor"]))
+        rows.append(
+            row + [str(sum(map(is_far_ahead, members(run, group))))] * by_kind(run)
+        )
+    return table(heading, rows, "l" * len(labels) + "r" * (len(heading) - len(labels)))
 
 
 def remarks(run: Record) -> str:
@@ -137,7 +170,7 @@ def case_table(run: Record) -> str:
     rows = []
     for case in run["cases"]:
         seconds, peer = case["seconds"], case["fastest_peer"]
-        own = next(seconds[name] for name in ours if name in seconds)
+        own = own_seconds(case)
         rows.append(
             [case["workload"], case["layout"], case["pass"]]
             + [microseconds(seconds.get(name)) for name in (*ours, "floor", peer)]
@@ -227,11 +260,13 @@ def draw(runs: Sequence[Record], path: Path) -> None:
                     f"{mean:.1f}",
                     ha="center",
                     va="top",
-                    fontsize=9,
+                    fontsize=7 if by_kind(run) else 9,
+                    rotation=90 if by_kind(run) else 0,
                     transform=panel.get_xaxis_transform(),
                 )
         labels = ["\n".join(dict.fromkeys(group)) for group in groups(run)]
-        panel.set_xticks(range(len(labels)), labels, fontsize=9)
+        slant: Record = {"rotation": 40, "ha": "right"} if by_kind(run) else {}
+        panel.set_xticks(range(len(labels)), labels, fontsize=9, **slant)
         panel.set_yscale("log", base=2)
         panel.yaxis.set_major_formatter("{x:g}x")
         panel.use_sticky_edges = False
@@ -257,6 +292,8 @@ def main() -> None:
     for path in options.runs:
         try:
             runs.append(json.loads(path.read_bytes()))
+            for record in (*runs[-1]["standings"], *runs[-1]["cases"]):
+                record.setdefault("kind", "max" if "seconds" in record else "all")
             sections.append(section(runs[-1]))
         except OSError as error:
             sys.exit(f"cannot read {path}: {error.strerror}")

@@ -39,15 +39,29 @@ void transfer(auto move, std::span<std::byte> bytes, size_t offset) {
     }
 }
 
-void send_inputs(const Problem &problem, Pass pass, const Operands &operands) {
-    if (pass != Pass::Backward) return transfer(pwrite, operands.source, 0);
-    fill_timing_input(as_floats(operands.result), problem);  // dx has the size of x.
-    transfer(pwrite, operands.result, 0);
-    transfer(pwrite, operands.source, operands.result.size());
+// The fields of Inputs in bench/peers/case.py. Returns the bytes of each.
+Json send_inputs(const Job &job, const Operands &operands) {
+    std::span<std::byte> x = operands.source, dy, indices;
+    if (job.converts()) std::swap(x, indices);
+    if (job.request.op == Op::Unpool) indices = operands.saved;
+    if (is_backward(job.pass)) {
+        dy = operands.source;
+        x = operands.result;  // dx has the size of x.
+        fill_timing_input(x, resolve(job.request));
+    }
+    Json sizes = Json::array();
+    size_t offset = 0;
+    for (const std::span<std::byte> tensor : {x, dy, operands.y, indices}) {
+        transfer(pwrite, tensor, offset);
+        offset += tensor.size();
+        sizes.push_back(tensor.size());
+    }
+    return sizes;
 }
 
 // The fields of Case in bench/peers/case.py.
-Json describe_case(const Problem &problem, Pass pass) {
+Json describe_case(const Job &job) {
+    const Problem problem = resolve(job.request);
     const auto axes = [&](auto field) {
         std::vector<int64_t> values;
         for (int axis = problem.rank - 1; axis >= 0; axis--)
@@ -56,7 +70,8 @@ Json describe_case(const Problem &problem, Pass pass) {
     };
     const View view = make_view(problem);  // It knows when two divisors come to the same thing.
     return {{"op", name(problem.op)},
-            {"pass_name", name(pass)},
+            {"pass_name", job.step()},
+            {"dtype", name(problem.dtype)},
             {"channels_last", problem.layout == Layout::ChannelsLast},
             {"x_shape", problem.input_shape()},
             {"y_shape", problem.output_shape()},
@@ -67,7 +82,15 @@ Json describe_case(const Problem &problem, Pass pass) {
             {"pad_end", axes(&Window::pad_end)},
             {"overflow", axes(&Window::overflow)},
             {"divisor", problem.op == Op::Avg ? name(view.divisor) : ""},
-            {"divisor_number", view.divisor_number}};
+            {"divisor_number", view.divisor_number},
+            {"adaptive", problem.op != Op::Unpool && !job.request.output_size.empty()},
+            {"uneven", std::ranges::any_of(problem.windows, &Window::adaptive)},
+            {"ties", name(problem.ties)},
+            {"p", problem.p},
+            {"zero_point", problem.zero_point},
+            {"indices", name(job.request.indices)},
+            {"index_bytes", index_bytes(job.request.index_type)},
+            {"position_bytes", position_bytes(problem.taps())}};
 }
 
 class PeerProcess {
@@ -76,13 +99,13 @@ public:
 
     const std::string &version() const { return version_; }
 
-    std::vector<PeerRoute> routes(const Problem &problem, Pass pass) {
+    std::vector<PeerRoute> routes(const Job &job) {
         if (!child_) start();  // So that a crash fails only its own case.
         has_inputs_ = false;
-        const Json reply = ask({{"case", describe_case(problem, pass)}});
+        const Json reply = ask({{"case", describe_case(job)}});
         std::vector<PeerRoute> routes;
         for (const std::string route : reply.at("routes")) {
-            routes.push_back({route, [=, this](const Operands &operands) { run(route, problem, pass, operands); },
+            routes.push_back({route, [=, this](const Operands &operands) { run(route, job, operands); },
                               [=, this] {
                                   return ask({{"time", route}}).at("seconds").get<double>();
                               }});
@@ -99,9 +122,10 @@ private:
         stop();
     }
 
-    void run(const std::string &route, const Problem &problem, Pass pass, const Operands &operands) {
-        if (!std::exchange(has_inputs_, true)) send_inputs(problem, pass, operands);
-        const Json reply = ask({{"run", route}});
+    void run(const std::string &route, const Job &job, const Operands &operands) {
+        Json request{{"run", route}};
+        if (!std::exchange(has_inputs_, true)) request["inputs"] = send_inputs(job, operands);
+        const Json reply = ask(request);
         if (reply.contains("refused")) throw RouteRefused(printable(reply["refused"].get<std::string>()));
         transfer(pread, operands.result, 0);
     }
@@ -146,9 +170,7 @@ Peer start_python_peer(const std::string &name, const std::string &venv, int thr
     if (target < host_target()) invocation.arguments.push_back(concat("--max-target=", internal::name(target)));
     try {
         const auto process = std::make_shared<PeerProcess>(invocation);
-        return {name, process->version(), [process](const Problem &problem, TimingTensors &tensors) {
-                    return process->routes(problem, tensors.pass());
-                }};
+        return {name, process->version(), [process](const Job &job, TimingTensors &) { return process->routes(job); }};
     } catch (const ChildFailed &error) {
         throw std::runtime_error(concat("cannot start the peer ", name, " from ", printable(venv), ": ", error.what()));
     }

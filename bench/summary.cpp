@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "autotune/conditions.h"
 #include "autotune/table.h"
@@ -16,9 +17,9 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-// One of our contenders over one layout and pass, or over all.
+// One of our contenders over one layout and pass, over one kind, or over all.
 struct Standing {
-    std::string contender, layout, pass;
+    std::string contender, layout = "all", pass = "all", kind = "all";
     size_t cases = 0, judged = 0;  // That it ran, and that a peer ran too.
     double gain = 0;               // The fastest peer's time over its own.
     double over_floor = 0;
@@ -27,7 +28,7 @@ struct Standing {
     std::string worst_case{};
 };
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Standing, contender, layout, pass, cases, judged, gain, over_floor, over_tuned,
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Standing, contender, layout, pass, kind, cases, judged, gain, over_floor, over_tuned,
                                    worst_gain, worst_case)
 
 // 0 if there are none.
@@ -40,8 +41,9 @@ double geometric_mean(const std::vector<double> &ratios) {
 Standing judge(Standing standing, const std::vector<MeasuredCase> &cases) {
     std::vector<double> gains, over_floor, over_tuned;
     for (const MeasuredCase &each : cases) {
-        const bool belongs =
-            standing.layout == "all" || (standing.layout == name(each.layout) && standing.pass == name(each.pass));
+        const bool belongs = (standing.kind == "all" || standing.kind == each.job.kind()) &&
+                             (standing.layout == "all" ||
+                              (standing.layout == name(each.job.request.layout) && standing.pass == each.job.step()));
         const double own = each.times.time(standing.contender);
         if (!belongs || own == 0) continue;
         over_floor.push_back(own / each.times.time("floor"));
@@ -61,14 +63,20 @@ Standing judge(Standing standing, const std::vector<MeasuredCase> &cases) {
 }
 
 std::vector<Standing> standings(const std::vector<MeasuredCase> &cases) {
+    std::set<std::string> kinds;
+    for (const MeasuredCase &each : cases) kinds.insert(each.job.kind());
+    const auto passes = names(Pass{});
+    std::vector<std::string_view> steps(passes.begin(), passes.end());
+    steps.insert(steps.end(), {name(Conversion::ToIndices), name(Conversion::FromIndices)});
     std::vector<Standing> all;
     for (const char *contender : our_names) {
         for (const Layout layout : {Layout::ChannelsFirst, Layout::ChannelsLast}) {
-            for (const Pass pass : all_passes) {
-                all.push_back(judge({contender, std::string(name(layout)), std::string(name(pass))}, cases));
+            for (const std::string_view step : steps) {
+                all.push_back(judge({contender, std::string(name(layout)), std::string(step)}, cases));
             }
         }
-        all.push_back(judge({contender, "all", "all"}, cases));
+        for (const std::string &kind : kinds) all.push_back(judge({.contender = contender, .kind = kind}, cases));
+        all.push_back(judge({contender}, cases));
     }
     std::erase_if(all, [](const Standing &standing) { return standing.cases == 0; });
     return all;
@@ -103,16 +111,17 @@ std::string case_table(const std::vector<MeasuredCase> &cases, const BenchSetup 
 
 std::string standing_table(const std::vector<MeasuredCase> &cases) {
     std::vector<Row> rows{
-        {"ours", "layout", "pass", "cases", "peer/ours", "ours/floor", "ours/tuned", "worst", "worst case"}};
+        {"ours", "layout", "pass", "kind", "cases", "peer/ours", "ours/floor", "ours/tuned", "worst", "worst case"}};
     for (const Standing &s : standings(cases)) {
         const std::string count =
             s.judged == s.cases ? concat(s.cases) : concat(s.cases, " (", s.judged, " with a peer)");
-        rows.push_back({s.contender, s.layout, s.pass, count, format_ratio(s.gain, 1), format_ratio(s.over_floor, 1),
-                        format_ratio(s.over_tuned, 1), format_ratio(s.worst_gain, 1), s.worst_case});
+        rows.push_back({s.contender, s.layout, s.pass, s.kind, count, format_ratio(s.gain, 1),
+                        format_ratio(s.over_floor, 1), format_ratio(s.over_tuned, 1), format_ratio(s.worst_gain, 1),
+                        s.worst_case});
     }
     if (rows.size() == 1) return "";
     return concat("\nGeometric means of time ratios, each case against its own fastest peer.\n",
-                  format_table(rows, "lllrrrrrl"));
+                  format_table(rows, "llllrrrrrl"));
 }
 
 struct CostRange {
@@ -181,7 +190,7 @@ Json conditions(const BenchSetup &setup) {
 }  // namespace
 
 std::string MeasuredCase::id() const {
-    return concat(workload, "/", name(layout), "/", name(pass));
+    return concat(workload, "/", name(job.request.layout), "/", job.step());
 }
 
 std::string summary_tables(const BenchResults &results, const BenchSetup &setup) {
@@ -204,8 +213,9 @@ std::string summary_json(const BenchResults &results, const BenchSetup &setup) {
     Json cases = Json::array();
     for (const MeasuredCase &each : results.cases) {
         cases.push_back({{"workload", each.workload},
-                         {"layout", name(each.layout)},
-                         {"pass", name(each.pass)},
+                         {"layout", name(each.job.request.layout)},
+                         {"pass", each.job.step()},
+                         {"kind", each.job.kind()},
                          {"seconds", each.times.seconds},
                          {"routes", each.times.routes},
                          {"fastest_peer", each.times.fastest_peer},

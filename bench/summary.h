@@ -7,9 +7,8 @@ namespace pooltune::internal {
 
 // It has either `times` or `costs`.
 struct MeasuredCase {
-    std::string workload;  // Printable.
-    Layout layout;
-    Pass pass;
+    std::string workload;  // Printable, and with its dtype unless that is f32.
+    Job job;
     Comparison times{};
     Costs costs{};
 

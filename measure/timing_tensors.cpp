@@ -57,6 +57,17 @@ TimingTensors::TimingTensors(const Request &request, Pass pass, Cache cache)
     for (size_t i = 1; i < sets_; i++) std::copy_n(first.source.data(), set_pitch(bytes_), set(i).source.data());
 }
 
+TimingTensors::TimingTensors(Bytes source, size_t result_bytes, Cache cache)
+    : pass_(Pass::Forward),
+      bytes_{source.size(), result_bytes},
+      sets_(count_sets(bytes_, cache)),
+      memory_(sets_ * set_pitch(bytes_)) {
+    for (size_t i = 0; i < sets_; i++) {
+        std::ranges::copy(source, set(i).source.begin());
+        std::ranges::fill(set(i).result, std::byte{});
+    }
+}
+
 Operands TimingTensors::set(size_t index) const {
     std::byte *source = memory_.all().data() + index * set_pitch(bytes_);
     std::byte *result = source + pitch(bytes_.source);

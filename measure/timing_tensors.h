@@ -14,6 +14,8 @@ class TimingTensors {
 public:
     // Throws InvalidProblem, or std::runtime_error if the problem is empty or does not fit in memory.
     TimingTensors(const Request &request, Pass pass, Cache cache);
+    // For other work than a pass, which reads `source` and writes a result of that many bytes.
+    TimingTensors(Bytes source, size_t result_bytes, Cache cache);
 
     Pass pass() const { return pass_; }
     const OperandBytes &bytes() const { return bytes_; }

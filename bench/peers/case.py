@@ -5,10 +5,20 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
+import ml_dtypes
 import numpy as np
 
 Axes = tuple[int, ...]
-Array: TypeAlias = np.ndarray[Any, np.dtype[np.float32]]
+Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
+
+_TYPES: dict[str, Any] = {
+    "f32": np.float32,
+    "f16": np.float16,
+    "bf16": ml_dtypes.bfloat16,
+    "f64": np.float64,
+    "i8": np.int8,
+    "u8": np.uint8,
+}
 
 
 @dataclass(frozen=True)
@@ -16,7 +26,8 @@ class Case:
     """Shapes are N, C, spatial... whatever the layout. Geometry is resolved."""
 
     op: str
-    pass_name: str
+    pass_name: str  # Or saved_to_indices, or indices_to_saved.
+    dtype: str
     channels_last: bool
     x_shape: Axes
     y_shape: Axes
@@ -28,6 +39,32 @@ class Case:
     overflow: Axes  # How far the last window reaches past the input.
     divisor: str  # For avg: number if all windows divide alike, else valid or padded.
     divisor_number: float
+    adaptive: bool  # It was stated by its output size.
+    uneven: bool  # Then no kernel and stride may describe it.
+    ties: str
+    p: float
+    zero_point: int
+    indices: str
+    index_bytes: int
+    position_bytes: int
+
+    @property
+    def element(self) -> Any:
+        return _TYPES[self.dtype]
+
+    @property
+    def is_integer(self) -> bool:
+        return self.dtype in ("i8", "u8")
+
+    @property
+    def converts(self) -> bool:
+        return "indices" in self.pass_name
+
+    @property
+    def is_plain_pooling(self) -> bool:
+        """Whether it is what libraries' max and average operators do in some pass."""
+        plain_pass = self.pass_name in ("forward", "forward_training", "backward")
+        return self.op in ("max", "avg") and plain_pass
 
     @property
     def rank(self) -> int:
@@ -49,7 +86,8 @@ class Case:
     @property
     def is_reduction(self) -> bool:
         whole = self.kernel == self.x_shape[2:] and not self.is_clipped
-        return whole and not self.has_own_divisor
+        one = math.prod(self.y_shape[2:]) == 1 and self.op != "unpool"
+        return whole and one and not self.has_own_divisor
 
     def stored(self, shape: Axes) -> Axes:
         """The shape in memory order."""
@@ -79,24 +117,45 @@ class Case:
 
 @dataclass(frozen=True)
 class Inputs:
-    """Flat, in memory order. `dy` is empty unless the pass is backward."""
+    """Flat, in memory order. Those that the pass does without may be empty."""
 
     x: Array
     dy: Array
+    y: Array
+    indices: Array  # Unpool's, or what is to be converted.
 
 
 @dataclass(frozen=True)
 class Prepared:
     call: Callable[[], object]  # This alone is timed.
-    result: Callable[[], Array]  # Makes a call, and returns y or dx in memory order.
+    result: Callable[[], Array]  # Makes a call, and returns its result in memory order.
 
 
 # A peer's ways to run a case, by name. Each is prepared only when it is asked for.
 Routes = dict[str, Callable[[Inputs], Prepared]]
 
 
-def poisoned(count: int) -> Array:
-    """Flat and 64-byte aligned, as pooltune's tensors are."""
-    spare = np.full(count + 16, np.nan, np.float32)
-    start = -spare.ctypes.data % 64 // 4
-    return spare[start : start + count]
+def poisoned(count: int, element: Any) -> Array:
+    """Flat and 64-byte aligned, as pooltune's tensors are. Floats are NaN."""
+    size = count * np.dtype(element).itemsize
+    spare = np.full(size + 64, 0xFF, np.uint8)
+    start = -spare.ctypes.data % 64
+    return spare[start : start + size].view(element)
+
+
+def plane_starts(case: Case, plane: Axes) -> Array:
+    """N, C, 1...: what an index into the whole tensor adds to one into its plane."""
+    planes = np.arange(math.prod(case.x_shape[:2]))
+    return planes.reshape(*case.x_shape[:2], *[1] * case.rank) * math.prod(plane)
+
+
+def unpool_indices(case: Case, inputs: Inputs) -> Array:
+    """In int64, within each plane and indexed N, C, spatial. Peers get their own kind free."""
+    stored = inputs.indices.astype(np.int64).reshape(case.stored(case.x_shape))
+    indices = np.moveaxis(stored, -1, 1) if case.channels_last else stored
+    if case.indices != "plane":
+        indices -= plane_starts(case, case.y_shape[2:])
+    if case.indices == "tensor_column_major":
+        cells = np.unravel_index(indices, case.y_shape[2:], "F")
+        indices[...] = np.ravel_multi_index(cells, case.y_shape[2:])
+    return indices

@@ -5,14 +5,13 @@
     {"time": NAME}   ->  {"seconds": PER_CALL}
     {}               ->  {"version": TEXT, "pid": PID}
 
-Tensors pass through an inherited file. Before "run" it holds x, then dy if the pass is
-backward. Afterwards it holds the result.
+Tensors pass through an inherited file. Before a case's first "run" it holds the inputs,
+whose sizes in bytes are that request's "inputs". Afterwards it holds the result.
 """
 
 import argparse
 import gc
 import json
-import math
 import os
 import sys
 import threading
@@ -24,7 +23,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, Protocol
 
 import numpy as np
-from case import Case, Inputs, Prepared, Routes, poisoned
+from case import Array, Case, Inputs, Prepared, Routes, poisoned
 
 # As in measure/timing.cpp, but longer, since this process has just been woken.
 WARM_UP_SECONDS = 2e-3
@@ -129,8 +128,8 @@ class Server:
         self.peer = peer
         self.threads = threads
         self.tensors = tensors
-        self.sizes = (0, 0)
-        self.inputs: Inputs | None = None
+        self.types: list[Any] = []
+        self.inputs: list[Array] = []
         self.routes: Routes = {}
         self.prepared: dict[str, Prepared] = {}
         self.latest = ""
@@ -138,6 +137,8 @@ class Server:
     def answer(self, request: dict[str, Any]) -> dict[str, Any]:
         if "case" in request:
             return {"routes": self.begin(request["case"])}
+        if "inputs" in request:
+            self.receive(request["inputs"])
         if "run" in request:
             return self.run(request["run"])
         if "time" in request:
@@ -147,27 +148,28 @@ class Server:
     def begin(self, fields: dict[str, Any]) -> list[str]:
         lists = {key: tuple(v) for key, v in fields.items() if isinstance(v, list)}
         case = Case(**(fields | lists))
-        dy_size = math.prod(case.y_shape) if case.pass_name == "backward" else 0
-        self.sizes = (math.prod(case.x_shape), dy_size)
-        self.inputs, self.prepared, self.latest = None, {}, ""
+        saved = case.pass_name == "saved_to_indices"
+        indices = f"u{case.position_bytes}" if saved else f"i{case.index_bytes}"
+        self.types = [case.element] * 3 + [indices]
+        self.inputs, self.prepared, self.latest = [], {}, ""
         self.routes = self.peer.routes(case)
         return list(self.routes)
 
+    def receive(self, sizes: list[int]) -> None:
+        buffers = [poisoned(size, np.uint8) for size in sizes]
+        os.preadv(self.tensors.fileno(), [buffer.data for buffer in buffers], 0)
+        self.inputs = [buffer.view(kind) for buffer, kind in zip(buffers, self.types)]
+
     def run(self, route: str) -> dict[str, Any]:
-        if self.inputs is None:
-            self.inputs = Inputs(*map(poisoned, self.sizes))
-            os.preadv(
-                self.tensors.fileno(), [self.inputs.x.data, self.inputs.dy.data], 0
-            )
         try:
-            prepared = self.routes[route](self.inputs)
+            prepared = self.routes[route](Inputs(*self.inputs))
             result = prepared.result()
         except Exception as error:  # The libraries' errors have no other common base.
             return {"refused": f"{type(error).__name__}: {error}".splitlines()[0]}
         self.prepared[route] = prepared
         self.latest = route if len(self.prepared) == 1 else ""
         self.tensors.seek(0)
-        self.tensors.write(np.ascontiguousarray(result).data)
+        self.tensors.write(np.ascontiguousarray(result).ravel().view(np.uint8).data)
         self.tensors.flush()
         return {}
 

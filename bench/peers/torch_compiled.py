@@ -11,8 +11,7 @@ from unittest import mock
 import torch
 from case import Case, Inputs, Prepared, Routes
 from torch import Tensor
-from torch_eager import (
-    TorchEager,
+from torch_common import (
     functional,
     in_memory_order,
     new,
@@ -20,6 +19,8 @@ from torch_eager import (
     returning,
     view,
 )
+from torch_eager import TorchEager
+from torch_formulas import Formula, formulas
 
 Forward = Callable[[Tensor], Tensor]
 
@@ -59,6 +60,13 @@ def _compile(case: Case, forward: Forward, inputs: Inputs) -> Prepared:
     return returning(case, lambda: dense.copy_(call()[0]))
 
 
+def _compile_formula(case: Case, formula: Formula, inputs: Inputs) -> Prepared:
+    torch.compiler.reset()
+    function, tensors = formula(case, inputs)
+    compiled = torch.compile(function, fullgraph=True, dynamic=False)
+    return returning(case, _generated_call(lambda: compiled(*tensors)))
+
+
 def _reduction(case: Case) -> tuple[str, Forward]:
     axes = tuple(range(2, 2 + case.rank))
     shape = case.y_shape
@@ -84,6 +92,19 @@ class TorchCompiled(TorchEager):
 
     def routes(self, case: Case) -> Routes:
         case = case.lifted()
+        if (found := formulas(case)) or not case.is_plain_pooling:
+            return {
+                name: partial(_compile_formula, case, each)
+                for name, each in found.items()
+            }
+        if case.is_integer and case.pass_name != "forward":
+            return {}  # It saves positions only for a gradient.
+        if case.uneven:
+            name = f"adaptive_{case.op}_pool{case.rank}d"
+            adaptive = getattr(torch.nn.functional, name)
+            return {
+                name: partial(_compile, case, lambda x: adaptive(x, case.y_shape[2:]))
+            }
         if case.is_reduction:
             name, forward = _reduction(case)
             return {name: partial(_compile, case, forward)}

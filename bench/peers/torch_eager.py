@@ -6,84 +6,20 @@ from functools import partial
 from typing import Any
 
 import torch
-from case import Array, Axes, Case, Inputs, Prepared, Routes, poisoned
+from case import Case, Inputs, Prepared, Routes, poisoned, unpool_indices
 from torch import Tensor
-
-aten = torch.ops.aten
-
-
-def view(case: Case, flat: Array, shape: Axes) -> Tensor:
-    stored = torch.from_numpy(flat).view(case.stored(shape))
-    return stored.movedim(-1, 1) if case.channels_last else stored
-
-
-def new(case: Case, shape: Axes) -> Tensor:
-    return view(case, poisoned(math.prod(shape)), shape)
-
-
-def in_memory_order(case: Case, tensor: Tensor) -> Tensor:
-    return tensor.movedim(1, -1) if case.channels_last else tensor
-
-
-def returning(case: Case, call: Callable[[], Any]) -> Prepared:
-    """`call` returns its N, C, spatial... result, alone or as the first of several."""
-
-    def result() -> Tensor:
-        returned = call()
-        return returned if isinstance(returned, Tensor) else returned[0]
-
-    def checked() -> Array:
-        stored = in_memory_order(case, result().detach())
-        if not stored.is_contiguous():
-            raise ValueError("its result is a view, or in another layout")
-        return stored.numpy()
-
-    return Prepared(call, checked)
-
-
-def writing(call: Callable[[], object], out: Array) -> Prepared:
-    def result() -> Array:
-        call()
-        return out
-
-    return Prepared(call, result)
-
-
-def pool_arguments(case: Case) -> tuple[Any, ...] | None:
-    """What follows x in a call of max_pool or avg_pool, if they can state the layer."""
-    if any(2 * pad > taps for pad, taps in zip(case.pad_begin, case.kernel)):
-        return None
-
-    # Padding is symmetric, but ceil mode can stand in for more at the end.
-    def outputs(axis: int, ceil_mode: bool) -> int:
-        length, pad = case.x_shape[2 + axis], case.pad_begin[axis]
-        stride = case.stride[axis]
-        room = length + 2 * pad - (case.kernel[axis] - 1) * case.dilation[axis] - 1
-        if not ceil_mode:
-            return room // stride + 1
-        count = -(-room // stride) + 1
-        return count - ((count - 1) * stride >= length + pad)
-
-    for ceil_mode in (False, True):
-        if case.y_shape[2:] == tuple(outputs(i, ceil_mode) for i in range(case.rank)):
-            break
-    else:
-        return None
-    window = (case.kernel, case.stride, case.pad_begin)
-    if case.op == "max":
-        return (*window, case.dilation, ceil_mode)
-    if set(case.dilation) != {1} or case.divisor_number % 1:
-        return None
-    if case.divisor == "padded" and case.pad_end != case.pad_begin:
-        return None
-    override = int(case.divisor_number) if case.divisor == "number" else None
-    return (*window, ceil_mode, case.divisor != "valid", override)
-
-
-def functional(case: Case) -> Callable[..., Tensor]:
-    """Without the Python layer that torch.nn.functional puts over some of them."""
-    home = torch if case.op == "max" or case.rank == 1 else torch._C._nn
-    return getattr(home, f"{case.op}_pool{case.rank}d")
+from torch_common import (
+    aten,
+    dense,
+    functional,
+    new,
+    pool_arguments,
+    returning,
+    shared,
+    view,
+    writing,
+)
+from torch_formulas import Formula, formulas
 
 
 def _allocating(case: Case, arguments: tuple[Any, ...], inputs: Inputs) -> Prepared:
@@ -103,7 +39,7 @@ def _pool(case: Case, arguments: tuple[Any, ...], inputs: Inputs) -> Prepared:
         if name != "avg_pool3d" or not case.channels_last:
             return returning(case, bind(result))
         # This operator writes channels-first, whatever the strides of its output.
-        call = bind(torch.empty(result.shape))
+        call = bind(result.new_empty(result.shape))
         return returning(case, lambda: result.copy_(call()))
 
     pool = partial(getattr(torch._C._nn, name), x, *arguments)
@@ -120,9 +56,9 @@ def _pool(case: Case, arguments: tuple[Any, ...], inputs: Inputs) -> Prepared:
 
 def _reduce(case: Case, name: str, inputs: Inputs) -> Prepared:
     shape, axis = case.reduction_view()
-    x = torch.from_numpy(inputs.x).view(shape)
-    flat_y = poisoned(math.prod(case.y_shape))
-    y = torch.from_numpy(flat_y).view(case.stored((*case.y_shape[:2], 1)))
+    x = shared(inputs.x).view(shape)
+    flat_y = poisoned(math.prod(case.y_shape), case.element)
+    y = shared(flat_y).view(case.stored((*case.y_shape[:2], 1)))
     positions = torch.empty_like(y, dtype=torch.int64)
     out = (y, positions) if name == "max" else y
     forward = partial(getattr(torch, name), x, axis, True, out=out)
@@ -130,13 +66,47 @@ def _reduce(case: Case, name: str, inputs: Inputs) -> Prepared:
         return writing(forward, flat_y)
 
     forward()
-    flat_dx = poisoned(inputs.x.size)
-    dy = torch.from_numpy(inputs.dy).view(y.shape)
-    dx = torch.from_numpy(flat_dx).view(shape)
+    flat_dx = poisoned(inputs.x.size, case.element)
+    dy = shared(inputs.dy).view(y.shape)
+    dx = shared(flat_dx).view(shape)
     if name == "max":
         return writing(lambda: dx.zero_().scatter_(axis, positions, dy), flat_dx)
     taps = torch.tensor(float(shape[axis]))
     return writing(lambda: dx.copy_(torch.div(dy, taps, out=y)), flat_dx)
+
+
+def _adaptive(case: Case, inputs: Inputs) -> Prepared:
+    x = view(case, inputs.x, case.x_shape)
+    name = f"{'_' * (case.op == 'avg')}adaptive_{case.op}_pool{case.rank}d"
+    call = partial(getattr(aten, name).default, x, case.y_shape[2:])
+    if case.pass_name == "backward":
+        saved = call()[1:] if case.op == "max" else ()
+        dy = view(case, inputs.dy, case.y_shape)
+        call = partial(getattr(aten, f"{name}_backward").default, dy, x, *saved)
+    if case.op == "avg" and case.rank == 3:  # It writes channels-first.
+        return returning(case, lambda: dense(case, call()))
+    return returning(case, call)
+
+
+def _unpool(case: Case, inputs: Inputs) -> Prepared:
+    x, y = view(case, inputs.x, case.x_shape), new(case, case.y_shape)
+    indices = shared(unpool_indices(case, inputs))
+    unpool = partial(torch._C._nn.max_unpool2d, x, indices, case.y_shape[2:], out=y)
+    return returning(case, unpool)
+
+
+def _quantized(case: Case, arguments: tuple[Any, ...], inputs: Inputs) -> Prepared:
+    bytes_of_x = view(case, inputs.x, case.x_shape)
+    x = torch._make_per_tensor_quantized_tensor(bytes_of_x, 1.0, case.zero_point)
+    call = partial(functional(case), x, *arguments)
+    return Prepared(
+        call, returning(case, lambda: dense(case, call().int_repr())).result
+    )
+
+
+def _evaluate(case: Case, formula: Formula, inputs: Inputs) -> Prepared:
+    function, tensors = formula(case, inputs)
+    return returning(case, partial(function, *tensors))
 
 
 class TorchEager:
@@ -145,12 +115,33 @@ class TorchEager:
         self.version = f"{torch.__version__}, {torch.backends.cpu.get_cpu_capability()}"
 
     def routes(self, case: Case) -> Routes:
-        routes: Routes = {}
+        lifted = case.lifted()
+        routes: Routes = {
+            name: partial(_evaluate, lifted, formula)
+            for name, formula in formulas(lifted).items()
+        }
+        if case.op == "unpool" and case.pass_name == "forward" and lifted.rank == 2:
+            routes["max_unpool2d into out"] = partial(_unpool, lifted)
+        if not case.is_plain_pooling:
+            return routes
+        if (
+            case.is_integer
+            and case.pass_name == "forward"
+            and (arguments := pool_arguments(lifted))
+        ):
+            routes["quantized"] = partial(_quantized, lifted, arguments)
+        if case.is_integer and (case.op == "avg" or case.channels_last):
+            return (
+                routes  # It has no average, and channels-last max only for tiny planes.
+            )
+        if case.adaptive:
+            routes[f"adaptive_{case.op}_pool{lifted.rank}d"] = partial(
+                _adaptive, lifted
+            )
         inference_max = case.op == "max" and case.pass_name == "forward"
         if case.is_reduction:
             name = "mean" if case.op == "avg" else "amax" if inference_max else "max"
             routes[name] = partial(_reduce, case, name)
-        lifted = case.lifted()
         if arguments := pool_arguments(lifted):
             name = f"{case.op}_pool{lifted.rank}d"
             routes[f"{name} into out"] = partial(_pool, lifted, arguments)

@@ -10,6 +10,8 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
 from case import Array, Axes, Case, Inputs, Prepared, Routes
 
+_TYPES = {"f32": "FLOAT32", "f16": "FLOAT16", "i8": "INT8", "u8": "UINT8"}
+
 
 def _table(kind: str, **fields: Any) -> Any:
     table = getattr(schema, f"{kind}T")()
@@ -20,13 +22,24 @@ def _table(kind: str, **fields: Any) -> Any:
 class Chain:
     """A model in which each operator reads the result of the one before."""
 
-    def __init__(self, shape: Axes) -> None:
+    def __init__(self, case: Case, shape: Axes) -> None:
+        self.case = case
         self.buffers = [_table("Buffer")]  # The schema reserves the first.
         self.tensors: list[Any] = []
         self.operators: list[Any] = []
         self.codes: list[Any] = []
         self.shape = shape
-        self.last = self._tensor(shape, schema.TensorType.FLOAT32, 0)
+        self.last = self._activation(shape)
+
+    def _activation(self, shape: Axes) -> int:
+        number = self._tensor(
+            shape, getattr(schema.TensorType, _TYPES[self.case.dtype]), 0
+        )
+        if self.case.is_integer:
+            self.tensors[number].quantization = _table(
+                "QuantizationParameters", scale=[1.0], zeroPoint=[self.case.zero_point]
+            )
+        return number
 
     def _tensor(self, shape: Axes, kind: int, buffer: int) -> int:
         self.tensors.append(
@@ -49,7 +62,7 @@ class Chain:
             buffer = len(self.buffers) - 1
             inputs.append(self._tensor(values.shape, schema.TensorType.INT32, buffer))
         self.shape = shape
-        self.last = self._tensor(shape, schema.TensorType.FLOAT32, 0)
+        self.last = self._activation(shape)
         node = _table(
             "Operator", opcodeIndex=len(self.codes), inputs=inputs, outputs=[self.last]
         )
@@ -99,9 +112,11 @@ def _pool(case: Case) -> Chain | None:
     """Pooling is 2-D and channels-last, and its padding is SAME or none."""
     if case.rank != 2 or set(case.dilation) != {1} or case.has_own_divisor:
         return None
+    if case.op == "avg" and case.is_integer:  # XNNPACK has only the reduction.
+        return None
     same = case.is_clipped and _is_same_padding(case)
     same = same and (case.op == "max" or case.divisor == "valid")
-    chain = Chain(case.stored(case.x_shape))
+    chain = Chain(case, case.stored(case.x_shape))
     if not case.channels_last:
         chain.transpose((0, 2, 3, 1))
     if case.is_clipped and not same:
@@ -127,7 +142,7 @@ def _pool(case: Case) -> Chain | None:
 
 def _reduce(case: Case) -> Chain:
     shape, axis = case.reduction_view()
-    chain = Chain(shape)
+    chain = Chain(case, shape)
     operator = "REDUCE_MAX" if case.op == "max" else "MEAN"
     chain.add(operator, case.y_shape[:2], [axis], "ReducerOptions", keepDims=False)
     return chain
@@ -139,7 +154,8 @@ class Xnnpack:
         self.threads = threads
 
     def routes(self, case: Case) -> Routes:
-        if case.pass_name != "forward":
+        stated = case.is_plain_pooling and not case.uneven and case.dtype in _TYPES
+        if case.pass_name != "forward" or not stated:
             return {}
         routes: Routes = {}
         if case.is_reduction:
