@@ -28,7 +28,7 @@ public:
     CpuExecutor(Context &context, const PassToRun &job)
         : kernel_(job.built != nullptr ? make_tuned_kernel(job.view, job.pass, *job.built)
                                        : best_general_kernel(job.view, job.pass, context.target)),
-          runner_(context, kernel_->units(), kernel_->scratch_bytes(), work_of(job)) {}
+          runner_(context, kernel_->units(), kernel_->scratch_bytes(), work_of(job), kernel_->shared_bytes()) {}
 
     size_t workspace_bytes() const override { return runner_.workspace_bytes(); }
     void run(const CallTensors &tensors, const pooltune_call &call) const override {

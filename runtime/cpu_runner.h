@@ -3,6 +3,7 @@
 
 #include "runtime/kernel.h"
 #include "runtime/regions.h"
+#include "runtime/scratch_pool.h"
 
 namespace pooltune::internal {
 
@@ -11,7 +12,7 @@ struct Context;
 class CpuRunner {
 public:
     // For kernels with up to this many units and this much scratch. `work` is in bytes moved.
-    CpuRunner(Context &context, int64_t units, size_t scratch_bytes, double work);
+    CpuRunner(Context &context, int64_t units, size_t scratch_bytes, double work, size_t shared_bytes = 0);
 
     size_t workspace_bytes() const { return workspace_bytes_; }
     // Checks where the tensors lie first.
@@ -22,6 +23,7 @@ private:
     Context &context_;
     int workers_;
     size_t workspace_bytes_;
+    std::unique_ptr<ScratchPool> own_scratch_;  // The context's blocks have no room for a kernel's shared bytes.
 };
 
 }  // namespace pooltune::internal

@@ -16,8 +16,8 @@ size_t scratch_pitch(size_t scratch_bytes) {
 // then takes chunks from the far end of the others' shares, which covers for workers that are late or never come.
 class Job {
 public:
-    Job(const Kernel &kernel, const Tensors &tensors, int workers, std::byte *scratch)
-        : kernel_(kernel), tensors_(tensors), workers_(workers), units_(kernel.units()), scratch_(scratch) {
+    Job(const Kernel &kernel, const Tensors &tensors, Range units, int workers, std::byte *scratch)
+        : kernel_(kernel), tensors_(tensors), workers_(workers), units_(units), scratch_(scratch) {
         for (int i = 0; i < workers; i++) shares_[i].claims = 0;
     }
 
@@ -52,33 +52,42 @@ private:
     // Rounds up, so that a share with few units has them at its front, where the owner gets there first.
     int64_t boundary(int64_t chunk) const {
         const int64_t total = int64_t{workers_} * chunks;
-        return units_ / total * chunk + ceil_div(units_ % total * chunk, total);
+        return units_.begin + units_.size() / total * chunk + ceil_div(units_.size() % total * chunk, total);
     }
 
     const Kernel &kernel_;
     Tensors tensors_;
     int workers_;
-    int64_t units_;
+    Range units_;
     std::byte *scratch_;
     std::array<Share, max_threads> shares_;
 };
 
 }  // namespace
 
-size_t workspace_for(int workers, size_t scratch_bytes) {
-    return scratch_bytes == 0 ? 0 : workers * scratch_pitch(scratch_bytes) + scratch_alignment;
+size_t workspace_for(int workers, size_t scratch_bytes, size_t shared_bytes) {
+    const size_t bytes = workers * scratch_pitch(scratch_bytes) + shared_bytes;
+    return bytes == 0 ? 0 : bytes + scratch_alignment;
 }
 
-void dispatch(const Kernel &kernel, const Tensors &tensors, int workers, std::byte *workspace,
-              const pooltune_call &call, ThreadPool &pool) {
+void dispatch(const Kernel &kernel, Tensors tensors, int workers, std::byte *workspace, const pooltune_call &call,
+              ThreadPool &pool) {
     std::byte *scratch = workspace + -reinterpret_cast<uintptr_t>(workspace) % scratch_alignment;
+    if (workspace != nullptr) tensors.shared = scratch + workers * scratch_pitch(kernel.scratch_bytes());
+    const int64_t units = kernel.units();
     if (workers == 1) {
         const DefaultFloatMode mode;
-        return kernel.run(tensors, {0, kernel.units()}, scratch);
+        return kernel.run(tensors, {0, units}, scratch);
     }
-    Job job(kernel, tensors, workers, scratch);
-    if (call.parallel_for != nullptr) return call.parallel_for(call.pool, workers, Job::work, &job);
-    pool.offer(workers, Job::work, &job);
+    for (Range phase; phase.end < units;) {
+        phase = {phase.end, kernel.phase_end(phase.end)};
+        Job job(kernel, tensors, phase, workers, scratch);
+        if (call.parallel_for != nullptr) {
+            call.parallel_for(call.pool, workers, Job::work, &job);
+        } else {
+            pool.offer(workers, Job::work, &job);
+        }
+    }
 }
 
 }  // namespace pooltune::internal

@@ -21,6 +21,7 @@ struct Tensors {
     std::byte *result = nullptr;
     std::byte *saved = nullptr;
     const std::byte *x = nullptr, *y = nullptr;  // Only where reads_xy().
+    std::byte *shared = nullptr;                 // Kernel::shared_bytes(), aligned as scratch is.
 };
 
 class Kernel {
@@ -32,6 +33,10 @@ public:
     virtual int64_t units() const = 0;
     // For one thread, at most max_scratch_bytes.
     virtual size_t scratch_bytes() const { return 0; }
+    // For all threads together, to carry values from one phase to the next.
+    virtual size_t shared_bytes() const { return 0; }
+    // Where the *phase* that holds `unit` ends. All of a phase's units finish before any later one starts.
+    virtual int64_t phase_end(int64_t /*unit*/) const { return units(); }
     // `scratch` is aligned to scratch_alignment and holds garbage.
     virtual void run(const Tensors &tensors, Range units, std::byte *scratch) const noexcept = 0;
     virtual std::string describe() const = 0;

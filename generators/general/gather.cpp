@@ -1,7 +1,8 @@
 // Pooling of a box of results whose windows are alike, vectorised along lanes. The window is data and the box is just
 // strides, so there is no code for rank, stride, dilation, borders or direction.
+#include "generators/element.h"
+#include "generators/general/arithmetic.h"
 #include "generators/general/generators.h"
-#include "generators/reducer.h"
 #include "generators/x86.h"
 
 namespace pooltune::internal::general {
@@ -21,124 +22,179 @@ public:
     using PerAxis = Input<T[3]>;
 
     // The result's dimensions lead to each window's first tap, and three more lead on to its others.
-    Input<Buffer<float, result_dimensions + 3>> source{"source"};
-    Input<Buffer<void, result_dimensions + 3>> positions{"positions"};  // Laid out as `source` is.
-    Input<Buffer<int32_t, 2>> list{"list"};  // ListedTaps. Without lists_taps(), just the first.
-    // The window, for gathers that do not list taps. Weights are those of each cell that a Share reads.
-    PerAxis<Buffer<float, 1>> weights{"weights"};
+    Input<Buffer<void, result_dimensions + 3>> source{"source"};
+    Input<Buffer<void, result_dimensions + 3>> extras{"extras"};  // Laid out as `source` is.
+    Input<Buffer<void, result_dimensions>> own{"own"};            // Laid out as `result` is.
+    Input<Buffer<int32_t, 2>> list{"list"};                       // ListedTaps. For Walk::Loops, just the first.
+    // What to prefetch, in elements from each window's first tap and from each result.
+    Input<Buffer<int32_t, 1>> sources_ahead{"sources_ahead"};
+    Input<int32_t> result_ahead{"result_ahead"};
+    Input<double> weight{"weight"}, number{"number"};
+    // The window, for Walk::Loops. Weights are those of each cell that a Share reads.
+    PerAxis<Buffer<double, 1>> weights{"weights"};
     PerAxis<int32_t> counts{"counts"};
     PerAxis<int32_t> cell_steps{"cell_steps"};
     PerAxis<int32_t> position_steps{"position_steps"};
     Output<Func> result{"result", result_dimensions};  // Values, and positions if the routine finds them.
 
     void configure() {
-        positions.set_type(position_type());
-        result.set_type(has_position(reducer()) ? std::vector{Float(32), position_type()} : std::vector{Float(32)});
+        arithmetic_ = {variant, has_mask_registers(*this), {}};
+        source.set_type(stored_type(variant.from));
+        extras.set_type(arithmetic_.extra_type());
+        own.set_type(stored_type(variant.from));
+        result.set_type(arithmetic_.result_types());
     }
 
     void generate() {
+        arithmetic_.number = number;
+        // LLVM packs and unpacks the masks of anything wider than a register, so vectors are native and unrolled.
+        width_ = std::min(shape.lanes, register_lanes(variant, natural_vector_size<float>()));
+        const Reducer reducer = arithmetic_.reducer();
         // A sum starts from nothing, since a gradient's cell may have no taps at all.
-        const bool sums = reducer() == Reducer::Sum;
-        joined_(at_) = sums ? Tuple(cast(sum_type(), identity(Reducer::Sum))) : read({0, 0, 0}).tuple();
+        const bool sums = reducer == Reducer::Sum;
+        joined_(vars_) = sums ? Tuple(identity(reducer, arithmetic_.total_type())) : read({0, 0, 0}).tuple();
+        if (prefetches()) prefetch_sources();
+
         const int skipped = sums ? 0 : 1;
-        tap_ = lists_taps(variant) ? RDom(skipped, list.dim(1).extent() - skipped, 0, 1, 0, 1, "tap")
-                                   : RDom(0, counts[0], 0, counts[1], 0, counts[2], "tap");
-        const Partial before = joined_(at_);
+        tap_ = is_listed() ? RDom(skipped, list.dim(1).extent() - skipped, 0, 1, 0, 1, "tap")
+                           : RDom(0, counts[0], 0, counts[1], 0, counts[2], "tap");
+        const Partial before = joined_(vars_);
         const Partial next = read({tap_.x, tap_.y, tap_.z});
         // Max has no order, and its NaN test stays off the loop's critical path if the new tap comes first.
-        joined_(at_) = (is(Routine::ArgmaxUnordered) ? join_unordered(reducer(), before, next)
-                        : is_max()                   ? join(reducer(), {next, before})
-                                                     : join(reducer(), {before, next}))
-                           .tuple();
-
-        Partial total = joined_(at_);
-        if (is(Routine::Sum) || is(Routine::PreciseSum)) total.value *= listed_weight(0);
-        total.value = cast<float>(total.value);
-        if (total.position.defined())
-            total.position = narrow_position(total.position, position_type(), has_mask_registers(*this));
-        result(at_) = total.tuple();
+        joined_(vars_) = (variant.routine == Routine::ArgmaxUnordered ? join_unordered(reducer, before, next)
+                          : variant.routine == Routine::Max           ? join(reducer, {next, before})
+                                                                      : join(reducer, {before, next}))
+                             .tuple();
+        write();
     }
 
     void schedule() {
         Func out = result;
         constrain_buffers(out);
-        const Var &lane = at_[0];
-        const Var &copy = at_[1];
-        const Var block("block"), group("group"), vector("vector");
-        out.tile(lane, copy, block, group, lane, copy, shape.lanes, shape.copies, TailStrategy::ShiftInwards);
-        out.never_partition_all();
-        joined_.compute_at(out, block).store_in(MemoryType::Register);
-        joined_.update().reorder(lane, copy, tap_.x, tap_.y, tap_.z);
-        // LLVM packs and unpacks the masks of anything wider than a register, so vectors are native and unrolled.
-        const int width = std::min(shape.lanes, natural_vector_size<float>());
-        for (Halide::Stage stage : {Halide::Stage(out), Halide::Stage(joined_), joined_.update()}) {
-            stage.split(lane, vector, lane, width).vectorize(lane).unroll(vector).unroll(copy);
-        }
+        out.update().allow_race_conditions().vectorize(loops_[Lane]).unroll(loops_[Vector]).unroll(loops_[Copy]);
+        out.update().never_partition_all();
+        joined_.compute_at(out, loops_[Block]).store_in(MemoryType::Register);
+        std::vector<Halide::Stage> stages{joined_, joined_.update(prefetches() ? 1 : 0)};
+        stages[1].reorder(vars_[Lane], vars_[Vector], vars_[Copy], tap_.x, tap_.y, tap_.z);
+        if (prefetches())
+            stages.push_back(joined_.update(0).reorder(vars_[Lane], vars_[Vector], vars_[Copy], ahead_.x));
+        for (Halide::Stage &stage : stages) stage.vectorize(vars_[Lane]).unroll(vars_[Vector]).unroll(vars_[Copy]);
     }
 
 private:
-    bool is(Routine routine) const { return variant.routine == routine; }
-    bool is_max() const { return is(Routine::Max) || is(Routine::LongMax); }
-    bool adds_to_positions() const { return is(Routine::ArgmaxAgain) || is(Routine::ArgmaxUnordered); }
-    Type position_type() const { return UInt(8 * std::max(variant.bytes, 1)); }
-    Type sum_type() const { return Float(is(Routine::PreciseSum) || is(Routine::PreciseShare) ? 64 : 32); }
+    enum Loop { Lane, Vector, Copy, Block, Group, X };  // Three more plain loops follow.
+    using Place = std::vector<Expr>;
 
-    Reducer reducer() const {
-        const Reducer exact = is_max()                                     ? Reducer::Max
-                              : is(Routine::Argmax) || adds_to_positions() ? Reducer::Argmax
-                                                                           : Reducer::Sum;
-        return variant.plain ? without_nan(exact) : exact;
+    bool is_listed() const { return variant.walk == Walk::List; }
+    bool prefetches() const { return shape.lanes >= 4; }
+    Place pure_loops() const { return {vars_.begin(), vars_.end()}; }
+
+    // The result that `loops` stand at. The last block of lanes, and the last group of copies, overlap the one before.
+    Place place(const Place &loops) {
+        const auto start = [&](Loop loop, int size, int d) {
+            return size == 1 ? loops[loop] : min(loops[loop] * size, own.dim(d).extent() - size);
+        };
+        Place at{start(Block, shape.lanes, 0) + loops[Vector] * width_ + loops[Lane],
+                 start(Group, shape.copies, 1) + loops[Copy]};
+        at.insert(at.end(), loops.begin() + X, loops.end());
+        return at;
+    }
+
+    // Of the vector that `loops` stand at.
+    Expr offset_in(const ImageParam &buffer, Place loops, int step) {
+        loops[Lane] = 0;
+        const Place at = place(loops);
+        Expr offset = cast<int64_t>(at[0] * step);
+        for (int d = 1; d < result_dimensions; d++) offset += cast<int64_t>(at[d]) * buffer.dim(d).stride();
+        return offset;
     }
 
     Expr listed(size_t field, const Expr &tap) { return list(static_cast<int>(field / sizeof(int32_t)), tap); }
-    Expr listed_weight(const Expr &tap) { return reinterpret<float>(listed(offsetof(ListedTap, weight), tap)); }
 
     Partial read(const std::array<Expr, 3> &tap) {
         std::array<Expr, 3> cell{listed(offsetof(ListedTap, near), tap[0]), listed(offsetof(ListedTap, far), tap[0]),
                                  0};
-        Expr position = listed(offsetof(ListedTap, position), lists_taps(variant) ? tap[0] : 0);
-        Expr weight = listed_weight(lists_taps(variant) ? tap[0] : 0);
-        std::vector<Expr> at(at_.begin(), at_.end());
+        Expr position = listed(offsetof(ListedTap, position), is_listed() ? tap[0] : 0);
+        Expr share = is_listed() ? reinterpret<float>(listed(offsetof(ListedTap, weight), tap[0])) : Expr(weight);
+        const Place here = place(pure_loops());
+        Place at = here;
         at[0] *= variant.step;
         for (int axis = 0; axis < 3; axis++) {
-            if (!lists_taps(variant)) {
+            if (!is_listed()) {
                 cell[axis] = tap[axis] * cell_steps[axis];
                 position += tap[axis] * position_steps[axis];
-                weight *= weights[axis](cell[axis]);
+                share *= weights[axis](cell[axis]);
             }
             at.push_back(unsafe_promise_clamped(cell[axis], 0, INT32_MAX - 1));
         }
-        const Expr value = cast(sum_type(), source(at));
-        if (is(Routine::Share) || is(Routine::PreciseShare)) return value * weight;
-        if (is(Routine::Route)) {
-            const Type compared = has_mask_registers(*this) ? position_type() : Int(32);
-            return select(cast(compared, positions(at)) == cast(compared, position), value, 0.0f);
+        return arithmetic_.term({source(at), extras(at), own(here), position, share});
+    }
+
+    void prefetch_sources() {
+        ahead_ = RDom(0, sources_ahead.dim(0).extent(), "ahead");
+        const Expr index = offset_in(source, pure_loops(), variant.step) + sources_ahead(ahead_.x);
+        Partial same = joined_(vars_);
+        const auto fetch = [&](const ImageParam &tensor) {
+            same.value = with_prefetch(same.value, tensor, index, 0,
+                                       starts_line(vars_[Vector], width_ * variant.step, tensor.type()));
+        };
+        fetch(source);
+        if (arithmetic_.reads_extras()) fetch(extras);
+        joined_(vars_) = same.tuple();
+    }
+
+    void write() {
+        const auto blocks = [&](int d, int size) { return (own.dim(d).extent() - 1) / size + 1; };
+        Region bounds{{0, width_}, {0, shape.lanes / width_}, {0, shape.copies}};
+        for (int d = 0; d < result_dimensions; d++) {
+            bounds.emplace_back(0, blocks(d, d == 0 ? shape.lanes : d == 1 ? shape.copies : 1));
         }
-        if (adds_to_positions()) return Partial(value, cast<int32_t>(positions(at))).moved(position);
-        return has_position(reducer()) ? Partial(value, position) : Partial(value);
+        loops_ = RDom(bounds, "loops");
+        Place loops(vars_.size());
+        for (int i = 0; i < std::ssize(loops); i++) loops[i] = loops_[i];
+        const Expr count = is_listed() ? list.dim(1).extent() : counts[0] * counts[1] * counts[2];
+        Partial total = arithmetic_.finish(joined_(loops), count, weight);
+
+        Func out = result;
+        const Expr no_position = total.position.defined() ? undef(total.position.type()) : Expr();
+        out(std::vector(vars_.begin(), vars_.begin() + result_dimensions)) =
+            Partial(undef(total.value.type()), no_position).tuple();
+        std::vector<OutputImageParam> tensors = out.output_buffers();
+        if (reads_own(variant.routine)) tensors.push_back(ImageParam(own));
+        for (const OutputImageParam &tensor : tensors) {
+            if (!prefetches()) break;
+            total.value = with_prefetch(total.value, tensor, offset_in(own, loops, 1) + result_ahead, 0,
+                                        starts_line(loops[Vector], width_, tensor.type()));
+        }
+        out(place(loops)) = total.tuple();
     }
 
     void constrain_buffers(Func out) {
         std::vector<OutputImageParam> results = out.output_buffers();
         start_at_zero(results[0]);
-        for (int d = 1; d < result_dimensions && results.size() > 1; d++) {
-            results[1].dim(d).set_stride(results[0].dim(d).stride());
+        start_at_zero(ImageParam(own));
+        start_at_zero(ImageParam(sources_ahead));
+        for (int d = 1; d < result_dimensions; d++) {
+            for (OutputImageParam &buffer : results) buffer.dim(d).set_stride(own.dim(d).stride());
         }
         for (int d = 0; d < result_dimensions + 3; d++) {
             Expr stride = d == 0 ? 1 : source.dim(d).stride();
-            if (lists_taps(variant) && d >= result_dimensions) {
+            if (is_listed() && d >= result_dimensions) {
                 stride = d == result_dimensions ? 1 : far_stride;
                 source.dim(d).set_stride(stride);
             }
             source.dim(d).set_min(0);
-            positions.dim(d).set_min(0).set_stride(stride);
+            extras.dim(d).set_min(0).set_stride(stride);
         }
         list.dim(0).set_min(0).dim(1).set_min(0).set_stride(int{sizeof(ListedTap) / sizeof(int32_t)});
         for (int axis = 0; axis < 3; axis++) weights[axis].dim(0).set_min(0).set_stride(Expr());
     }
 
-    std::vector<Var> at_{Var("lane"), Var("copy"), Var("x"), Var("y"), Var("z"), Var("item")};
-    RDom tap_;
+    Arithmetic arithmetic_;
+    std::vector<Var> vars_{Var("lane"), Var("vector"), Var("copy"), Var("block"), Var("group"),
+                           Var("x"),    Var("y"),      Var("z"),    Var("item")};
+    int width_ = 0;  // Of a vector.
+    RDom ahead_, tap_, loops_;
     Func joined_{"joined"};
 };
 

@@ -12,13 +12,34 @@ namespace pooltune::internal::general {
 using AnyGenerator = std::unique_ptr<Halide::Internal::AbstractGenerator>;
 
 AnyGenerator make_gather(const Halide::GeneratorContext &context, Variant variant, Shape shape);
+AnyGenerator make_pointwise(const Halide::GeneratorContext &context, Variant variant, Shape shape);
 AnyGenerator make_row_reduction(const Halide::GeneratorContext &context, Variant variant);
-AnyGenerator make_row_fill(const Halide::GeneratorContext &context);
 AnyGenerator make_sweep(const Halide::GeneratorContext &context, const SweepVariant &variant);
 AnyGenerator make_transpose(const Halide::GeneratorContext &context, Variant variant);
 
+inline AnyGenerator make_generator(const Halide::GeneratorContext &context, Variant variant, Shape shape) {
+    if (variant.routine == Routine::Transpose) return make_transpose(context, variant);
+    if (variant.walk == Walk::List || variant.walk == Walk::Loops) return make_gather(context, variant, shape);
+    if (variant.walk == Walk::Row && !is_gradient(variant.routine)) return make_row_reduction(context, variant);
+    return make_pointwise(context, variant, shape);
+}
+
+// Together with the routine, this tells a kernel from all others.
+inline std::string details(Variant variant, Shape shape) {
+    return concat(name(variant.walk), "_", name(variant.from), "_", name(variant.to), "_",
+                  join(std::array{variant.bytes, variant.step, variant.power, shape.lanes}, "_"));
+}
+
+// How far ahead to prefetch along a stream of consecutive elements.
+constexpr int stream_bytes = 2048;
+
 inline bool has_mask_registers(const Halide::Internal::GeneratorBase &generator) {
     return generator.context().target().has_feature(Halide::Target::AVX512);
+}
+
+// Whether the vector with this number, of `lanes` elements of `type`, is the first to touch a cache line.
+inline Halide::Expr starts_line(const Halide::Expr &vector, int lanes, Halide::Type type) {
+    return vector * (lanes * type.bytes()) % line_bytes == 0;
 }
 
 // Callers point each buffer at its first element, which saves kernels from subtracting a corner.

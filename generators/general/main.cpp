@@ -26,17 +26,6 @@ static_assert(offsetof(pooltune_dimension, stride) == offsetof(halide_dimension_
 namespace pooltune::internal::general {
 namespace {
 
-AnyGenerator make_generator(const Halide::GeneratorContext &context, Variant variant, Shape shape) {
-    switch (variant.routine) {
-        case Routine::RowMax:
-        case Routine::RowArgmax:
-        case Routine::RowSum: return make_row_reduction(context, variant);
-        case Routine::RowFill: return make_row_fill(context);
-        case Routine::Transpose: return make_transpose(context, variant);
-        default: return make_gather(context, variant, shape);
-    }
-}
-
 // Both append the kernels to `all`, and return the table's entries, of which an empty one is null.
 std::vector<std::string> add_cpu_kernels(Halide::Module &all, const Halide::GeneratorContext &context, Target target) {
     std::vector<std::string> symbols;
@@ -54,7 +43,7 @@ std::vector<std::string> add_cpu_kernels(Halide::Module &all, const Halide::Gene
             if (shape.lanes == 0) {
                 symbols.emplace_back();
             } else {
-                add(make_generator(context, variant, shape), variant, variant.bytes, variant.step, shape.lanes);
+                add(make_generator(context, variant, shape), variant, details(variant, shape));
             }
         }
     }

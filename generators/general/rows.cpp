@@ -1,104 +1,141 @@
-// Global pooling where each item is one contiguous row, vectorised along the row.
+// Kernels that are vectorised along contiguous rows: global pooling of one channel, and work on single elements.
+#include "generators/element.h"
+#include "generators/general/arithmetic.h"
 #include "generators/general/generators.h"
-#include "generators/reducer.h"
+#include "generators/x86.h"
 
 namespace pooltune::internal::general {
 namespace {
 
 using namespace Halide;
 
-class RowReduction : public Generator<RowReduction> {
+// Rows follow each other, and one call has fewer than 2^31 elements in all.
+template <class Derived>
+class RowGenerator : public Generator<Derived> {
 public:
     Variant variant;
 
-    Input<Buffer<float, 2>> source{"source"};
-    Input<float> weight{"weight"};
-    Output<Func> result{"result", 1};
+    GeneratorInput<Buffer<void, 1>> source{"source"}, extras{"extras"}, own{"own"};
+    GeneratorInput<int32_t> length{"length"}, items{"items"};
+    GeneratorInput<double> weight{"weight"}, number{"number"};
+    GeneratorOutput<Func> result{"result", 1};
 
     void configure() {
-        result.set_type(has_position(reducer()) ? std::vector{Float(32), UInt(8 * variant.bytes)}
-                                                : std::vector{Float(32)});
+        arithmetic_ = {variant, has_mask_registers(*this), {}};
+        source.set_type(stored_type(variant.from));
+        extras.set_type(arithmetic_.extra_type());
+        own.set_type(stored_type(variant.from));
+        result.set_type(arithmetic_.result_types());
     }
 
+protected:
+    void begin(int most_lanes) {
+        arithmetic_.number = number;
+        width_ = std::min(most_lanes, register_lanes(variant, this->template natural_vector_size<float>()));
+    }
+
+    void constrain_buffers() {
+        for (const ImageParam &input : std::vector<ImageParam>{source, extras, own}) start_at_zero(input);
+        start_at_zero(Func(result).output_buffers()[0]);
+    }
+
+    Expr prefetching(const Expr &value, const OutputImageParam &tensor, const Expr &start, const Expr &vector) const {
+        return with_prefetch(value, tensor, start + vector * width_, stream_bytes,
+                             starts_line(vector, width_, tensor.type()));
+    }
+
+    Arithmetic arithmetic_;
+    int width_ = 0;  // Of a vector.
+};
+
+// One result for each row.
+class RowReduction : public RowGenerator<RowReduction> {
+public:
     void generate() {
-        const Expr length = source.dim(0).extent();
+        begin(row_lanes);
+        const Reducer reducer = arithmetic_.reducer();
         const Expr blocks = (length - 1) / row_lanes;
         Func partial("partial");
-        partial(lane_, item_) = read(lane_).tuple();
+        const auto define = [&](Partial total, const Expr &first) {
+            total.value = prefetching(total.value, ImageParam(source), item_ * length + first, vector_);
+            partial(lane_, vector_, item_) = total.tuple();
+        };
+        define(read(0), 0);
         block_ = RDom(1, blocks - 1, "block");
-        partial(lane_, item_) = join(reducer(), {partial(lane_, item_), read(block_ * row_lanes + lane_)}).tuple();
+        define(join(reducer, {partial(lane_, vector_, item_), read(block_ * row_lanes)}), block_ * row_lanes);
         // The last block ends with the row, so it overlaps the one before.
-        const Expr cell = length - row_lanes + lane_;
-        Partial last = read(cell);
-        if (!is_idempotent(reducer())) {
-            last.value = select(cell >= max(blocks, 1) * row_lanes, last.value, identity(reducer()));
+        Partial last = read(length - row_lanes);
+        if (!is_idempotent(reducer)) {
+            const Expr is_new = length - row_lanes + vector_ * width_ + lane_ >= max(blocks, 1) * row_lanes;
+            last.value = select(is_new, last.value, identity(reducer, last.value.type()));
         }
-        partial(lane_, item_) = join(reducer(), {partial(lane_, item_), last}).tuple();
+        define(join(reducer, {partial(lane_, vector_, item_), last}), length - row_lanes);
 
         levels_ = {partial};
         for (int half = row_lanes / 2; half >= 1; half /= 2) {
             Func wider = levels_.back();
-            Func folded("folded_" + std::to_string(half));
-            folded(lane_, item_) = join_unordered(reducer(), wider(lane_, item_), wider(lane_ + half, item_)).tuple();
-            levels_.push_back(folded);
+            const Partial other =
+                half < width_ ? wider(lane_ + half, vector_, item_) : wider(lane_, vector_ + half / width_, item_);
+            levels_.emplace_back("folded_" + std::to_string(half))(lane_, vector_, item_) =
+                join_unordered(reducer, wider(lane_, vector_, item_), other).tuple();
         }
-        Partial total = levels_.back()(0, item_);
-        if (reducer() == Reducer::Sum) total.value *= weight;
-        if (total.position.defined()) total.position = cast(UInt(8 * variant.bytes), total.position);
-        result(item_) = total.tuple();
+        result(item_) = arithmetic_.finish(levels_.back()(0, 0, item_), length, weight).tuple();
     }
 
     void schedule() {
         Func out = result;
-        source.dim(0).set_min(0).dim(1).set_min(0);
-        start_at_zero(out.output_buffers()[0]);
-        int lanes = row_lanes;
+        constrain_buffers();
         for (Func &level : levels_) {
-            level.compute_at(out, item_).store_in(MemoryType::Register);
-            level.vectorize(lane_, std::min(lanes, natural_vector_size<float>())).unroll(lane_);
-            lanes /= 2;
+            level.compute_at(out, item_).store_in(MemoryType::Register).vectorize(lane_).unroll(vector_);
         }
-        levels_[0].update(0).reorder(lane_, block_);
-        for (const int update : {0, 1})
-            levels_[0].update(update).vectorize(lane_, natural_vector_size<float>()).unroll(lane_);
+        levels_[0].update(0).reorder(lane_, vector_, block_);
+        for (const int update : {0, 1}) levels_[0].update(update).vectorize(lane_).unroll(vector_);
     }
 
 private:
-    Reducer reducer() const {
-        if (variant.routine == Routine::RowSum) return Reducer::Sum;
-        const Reducer exact = variant.routine == Routine::RowMax ? Reducer::Max : Reducer::Argmax;
-        return variant.plain ? without_nan(exact) : exact;
+    Partial read(const Expr &first) {
+        const Expr cell = first + vector_ * width_ + lane_;
+        return arithmetic_.term({source(item_ * length + cell), {}, own(item_), cell, {}});
     }
 
-    Partial read(const Expr &cell) { return {source(cell, item_), has_position(reducer()) ? cell : Expr()}; }
-
-    Var lane_{"lane"}, item_{"item"};
+    Var lane_{"lane"}, vector_{"vector"}, item_{"item"};
     RDom block_;
     std::vector<Func> levels_;
 };
 
-class RowFill : public Generator<RowFill> {
+// Rows of results that have one term each. With Walk::Row, all of a row's have the same source.
+class Pointwise : public RowGenerator<Pointwise> {
 public:
-    Input<Buffer<float, 1>> source{"source"};
-    Input<float> weight{"weight"};
-    Output<Buffer<float, 2>> result{"result"};
+    int lanes = 0;
 
-    void generate() { result(cell_, item_) = source(item_) * weight; }
+    void generate() {
+        begin(lanes);
+        const bool flat = variant.walk == Walk::Flat;
+        loops_ = RDom(0, width_, 0, lanes / width_, 0, (length - 1) / lanes + 1, 0, flat ? Expr(1) : items, "loops");
+        // The last block overlaps the one before.
+        const Expr start = loops_.w * length + min(loops_.z * lanes, length - lanes);
+        const Expr cell = start + loops_.y * width_ + loops_.x;
+        const Expr from = flat ? cell : loops_.w;
+        const Partial term = arithmetic_.term({source(from), extras(from), own(cell), {}, weight});
+        Expr value = arithmetic_.finish(term, 1, weight).value;
+
+        Func out = result;
+        out(Var("cell")) = undef(value.type());
+        if (lanes > 1) {
+            value = prefetching(value, out.output_buffer(), start, loops_.y);
+            if (flat) value = prefetching(value, ImageParam(source), start, loops_.y);
+            if (reads_own(variant.routine)) value = prefetching(value, ImageParam(own), start, loops_.y);
+        }
+        out(cell) = value;
+    }
 
     void schedule() {
-        source.dim(0).set_min(0);
-        result.dim(0).set_min(0).dim(1).set_min(0);
-        for (int width = natural_vector_size<float>(); width >= 4; width /= 2) {
-            result.specialize(result.dim(0).extent() >= width).vectorize(cell_, width, TailStrategy::ShiftInwards);
-        }
-        // Rows of one cell that follow each other.
-        const int vector = natural_vector_size<float>();
-        result.specialize(result.dim(1).stride() == 1 && result.dim(1).extent() >= vector)
-            .vectorize(item_, vector, TailStrategy::ShiftInwards);
+        constrain_buffers();
+        Func(result).update().allow_race_conditions().vectorize(loops_.x).unroll(loops_.y).never_partition_all();
     }
 
 private:
-    Var cell_{"cell"}, item_{"item"};
+    RDom loops_;
 };
 
 }  // namespace
@@ -109,8 +146,11 @@ AnyGenerator make_row_reduction(const GeneratorContext &context, Variant variant
     return generator;
 }
 
-AnyGenerator make_row_fill(const GeneratorContext &context) {
-    return context.create<RowFill>();
+AnyGenerator make_pointwise(const GeneratorContext &context, Variant variant, Shape shape) {
+    auto generator = context.create<Pointwise>();
+    generator->variant = variant;
+    generator->lanes = shape.lanes;
+    return generator;
 }
 
 }  // namespace pooltune::internal::general

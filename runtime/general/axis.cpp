@@ -17,6 +17,7 @@ int64_t modular_inverse(int64_t value, int64_t modulus) {
 }
 
 Range unclipped_outputs(const Window &w) {
+    if (w.adaptive) return {};
     return intersect({ceil_div(w.pad_begin, w.stride), floor_div(w.length + w.pad_begin - w.reach(), w.stride) + 1},
                      {0, w.outputs});
 }
@@ -25,15 +26,18 @@ Range unclipped_outputs(const Window &w) {
 
 Weights Weights::of(const View &view, int axis) {
     if (view.op != Op::Avg) return {};
-    if (view.divisor != Divisor::Number) return {view.windows[axis], view.counted_cells(axis)};
-    return {view.windows[axis], std::nullopt, axis == 0 ? 1 / view.divisor_number : 1};
+    const bool divides = is_integer(view.dtype);
+    if (view.divisor != Divisor::Number) return {view.windows[axis], view.counted_cells(axis), 1, divides};
+    return {view.windows[axis], std::nullopt, axis > 0 ? 1 : divides ? view.divisor_number : 1 / view.divisor_number};
 }
 
-float Weights::at(int64_t output) const {
-    return static_cast<float>(counted ? scale / static_cast<double>(window.taps_on(output, *counted).size()) : scale);
+double Weights::at(int64_t output) const {
+    if (!counted) return scale;
+    const auto taps = static_cast<double>(window.taps_on(output, *counted).size());
+    return divides ? taps : 1 / taps;
 }
 
-void Weights::fill(Range outputs, float *table) const {
+void Weights::fill(Range outputs, double *table) const {
     const Range alike = counted ? intersect(unclipped_outputs(window), outputs) : outputs;
     for (int64_t output = outputs.begin; output < outputs.end; output++, table++) {
         if (output == alike.begin && alike.size() > 0) {
@@ -52,6 +56,7 @@ Axis::Axis(const Window &window, bool backward, int64_t radix, const Weights &we
       weights_(weights),
       common_(std::gcd(window.stride, window.dilation)),
       inverse_(modular_inverse(window.dilation / common_, window.stride / common_)) {
+    if (window.adaptive) return;
     const Range all{0, window.outputs};
     const Range equally_weighted = weights.counted ? unclipped_outputs(weights.window) : all;
     const Range alike = intersect(unclipped_outputs(window), equally_weighted);
@@ -69,9 +74,19 @@ Axis::Axis(const Window &window, bool backward, int64_t radix, const Weights &we
         deep_interior_ = intersect({window.cell(alike.begin, last), window.cell(alike.end - 1, 0) + 1}, cells);
 }
 
+Window Axis::adaptive() const {
+    Window w = window_;
+    if (backward_) std::swap(w.length, w.outputs);
+    return w;
+}
+
 Range Axis::sources(Range results) const {
     const Window &w = window_;
     if (results.size() == 0) return {};
+    if (w.adaptive) {
+        const Window spread = adaptive();
+        return {spread.cell(results.begin, 0), spread.cell(results.end - 1, spread.taps(results.end - 1))};
+    }
     if (!backward_)
         return intersect({w.cell(results.begin, 0), w.cell(results.end - 1, w.kernel - 1) + 1}, {0, w.length});
     const Range outputs = intersect({ceil_div(results.begin + w.pad_begin - w.reach() + 1, w.stride),
@@ -82,12 +97,17 @@ Range Axis::sources(Range results) const {
 
 int64_t Axis::most_sources(int64_t results) const {
     const Window &w = window_;
+    if (w.adaptive) {
+        const Window spread = adaptive();
+        return std::min(ceil_div(results * spread.length, spread.outputs) + 1, spread.length);
+    }
     return backward_ ? std::min((results + w.reach() - 2) / w.stride + 1, w.outputs)
                      : std::min((results - 1) * w.stride + w.reach(), w.length);
 }
 
 int64_t Axis::most_taps() const {
     const Window &w = window_;
+    if (w.adaptive && backward_) return most_sources(1);
     return backward_ ? std::min(ceil_div(w.kernel, w.stride / common_), w.outputs) : std::min(w.kernel, w.length);
 }
 
@@ -97,6 +117,10 @@ double Axis::mean_taps() const {
 }
 
 Reach Axis::reach(int64_t result) const {
+    if (window_.adaptive) {
+        const Range all = sources({result, result + 1});
+        return {all.begin, all.size(), 0};
+    }
     if (backward_) return reach_of_cell(result);
     const bool whole = result >= interior_.begin && result < interior_.end;
     const Range taps = whole ? Range{0, window_.kernel} : window_.valid_taps(result);

@@ -7,20 +7,22 @@
 
 namespace pooltune::internal::general {
 
-// This axis's factor in the weight of each output of an average.
+// This axis's factor in the weight of each output of an average. For integers, that is the divisor itself.
 struct Weights {
     Window window;
     std::optional<Range> counted;  // The cells whose taps divide the weight, if any do.
     double scale = 1;
+    bool divides = false;
 
     static Weights of(const View &view, int axis);
     // If so, one number stands for all of them.
     bool is_uniform() const { return !counted; }
-    float at(int64_t output) const;
-    void fill(Range outputs, float *table) const;
+    double at(int64_t output) const;
+    void fill(Range outputs, double *table) const;
 };
 
-// What one result reads: `count` sources from `first` on, the first of them at `position`.
+// What one result reads: `count` sources from `first` on, the first of them at `position`. The positions of a
+// cell in adaptive windows follow no such rule.
 struct Reach {
     int64_t first = 0, count = 0, position = 0;
 };
@@ -53,6 +55,8 @@ public:
 
 private:
     Reach reach_of_cell(int64_t cell) const;
+    // Of adaptive windows. The windows that hold each cell are adaptive windows over the outputs.
+    Window adaptive() const;
 
     Window window_;
     bool backward_;

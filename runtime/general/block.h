@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <utility>
 
-#include "runtime/kernel.h"
+#include "runtime/general/work.h"
 
 namespace pooltune::internal::general {
 
@@ -14,7 +14,6 @@ namespace pooltune::internal::general {
 constexpr int dimensions = max_rank + 2;
 constexpr int lane_dimension = 0;
 constexpr int item_dimension = dimensions - 1;
-constexpr int value_bytes = element_bytes(DataType::F32);
 
 using Extents = std::array<int64_t, dimensions>;
 using Box = std::array<Range, dimensions>;
@@ -36,6 +35,10 @@ inline Extents extents_of(const View &view, int64_t Window::*side) {
     return {view.inner, view.windows[0].*side, view.windows[1].*side, view.windows[2].*side, view.outer};
 }
 
+inline bool is_adaptive(const View &view) {
+    return std::ranges::any_of(view.windows, &Window::adaptive);
+}
+
 // Whether a box of size `part` in a dense tensor of size `whole` has no gaps.
 inline bool is_contiguous(const Extents &part, const Extents &whole) {
     const auto cut = std::mismatch(part.begin(), part.end() - 1, whole.begin()).first;
@@ -47,30 +50,35 @@ inline Range intersect(Range a, Range b) {
     return {begin, std::max(begin, std::min(a.end, b.end))};
 }
 
-// Values, and their positions if `position_bytes` is not 0. The two are laid out alike.
+// The bytes of each value, and of its extra if it has one.
+struct Format {
+    int value_bytes = 0, extra_bytes = 0;
+};
+
+// Values and their extras, laid out alike. Extras are saved positions, or the x or y that goes with a gradient.
 struct Block {
-    std::byte *values = nullptr, *positions = nullptr;
-    int position_bytes = 0;
+    std::byte *values = nullptr, *extras = nullptr;
+    Format format;
     Extents extent{}, stride{};
 
-    // Sources and results share this type, so it drops const. Nothing writes to a source.
-    static Block dense(const std::byte *values, std::byte *positions, int position_bytes, const Extents &extent) {
-        Block block{const_cast<std::byte *>(values), positions, position_bytes, extent, {1}};
+    // Sources and results share this type, so it drops const. Nothing writes to a source, nor to x or y.
+    static Block dense(const std::byte *values, const std::byte *extras, Format format, const Extents &extent) {
+        Block block{const_cast<std::byte *>(values), const_cast<std::byte *>(extras), format, extent, {1}};
         for (int d = 1; d < dimensions; d++) block.stride[d] = block.stride[d - 1] * extent[d - 1];
         return block;
     }
 
-    static int64_t scratch_bytes(int64_t elements, int position_bytes) {
-        return round_up(elements * value_bytes, scratch_alignment) +
-               round_up(elements * position_bytes, scratch_alignment);
+    static int64_t scratch_bytes(int64_t elements, Format format) {
+        return round_up(elements * format.value_bytes, scratch_alignment) +
+               round_up(elements * format.extra_bytes, scratch_alignment);
     }
 
-    static Block in_scratch(std::byte *scratch, int position_bytes, const Extents &extent) {
-        return dense(scratch, scratch + scratch_bytes(volume(extent), 0), position_bytes, extent);
+    static Block in_scratch(std::byte *scratch, Format format, const Extents &extent) {
+        return dense(scratch, scratch + scratch_bytes(volume(extent), {format.value_bytes}), format, extent);
     }
 
     Block moved(int64_t elements) const {
-        return {values + elements * value_bytes, positions + elements * position_bytes, position_bytes, extent, stride};
+        return {values + elements * format.value_bytes, extras + elements * format.extra_bytes, format, extent, stride};
     }
 
     Block cropped(int dimension, Range range) const {
@@ -88,29 +96,35 @@ struct Block {
     }
 };
 
-// The two tensors of a pass as blocks. Saved positions go with y or dy.
+// The tensors of some work as two blocks.
 class Operands {
 public:
-    Operands(const View &view, Pass pass)
-        : backward_(pass == Pass::Backward),
-          position_bytes_(view.op == Op::Max && pass != Pass::Forward ? internal::position_bytes(view.taps()) : 0),
-          inputs_(extents_of(view, &Window::length)),
-          outputs_(extents_of(view, &Window::outputs)) {}
+    explicit Operands(const Work &work)
+        : backward_(work.is_backward()),
+          reads_own_(general::reads_own(work.routine)),
+          format_{work.value_bytes(), reads_own_ ? work.value_bytes() : work.position_bytes()},
+          inputs_(extents_of(work.view, &Window::length)),
+          outputs_(extents_of(work.view, &Window::outputs)) {}
 
-    int position_bytes() const { return position_bytes_; }
+    // That of the side that has the outputs' shape. The other has extras only if it is dx, and they are x.
+    Format format() const { return format_; }
+    // Whether the extras of results are read, not written.
+    bool reads_own() const { return reads_own_; }
     const Extents &sources() const { return backward_ ? outputs_ : inputs_; }
     const Extents &results() const { return backward_ ? inputs_ : outputs_; }
 
-    Block source(const Tensors &tensors) const {
-        return Block::dense(tensors.source, tensors.saved, backward_ ? position_bytes_ : 0, sources());
-    }
-    Block result(const Tensors &tensors) const {
-        return Block::dense(tensors.result, tensors.saved, backward_ ? 0 : position_bytes_, results());
-    }
+    Block source(const Tensors &tensors) const { return block(tensors.source, tensors, backward_); }
+    Block result(const Tensors &tensors) const { return block(tensors.result, tensors, !backward_); }
 
 private:
-    bool backward_;
-    int position_bytes_;
+    Block block(const std::byte *values, const Tensors &tensors, bool has_outputs) const {
+        if (has_outputs) return Block::dense(values, reads_own_ ? tensors.y : tensors.saved, format_, outputs_);
+        return Block::dense(values, tensors.x, reads_own_ && backward_ ? format_ : Format{format_.value_bytes},
+                            inputs_);
+    }
+
+    bool backward_, reads_own_;
+    Format format_;
     Extents inputs_, outputs_;
 };
 

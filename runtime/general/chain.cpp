@@ -7,6 +7,7 @@ namespace {
 
 // Each costs about this many taps, beside the overhead of its results, to keep in scratch.
 constexpr double intermediate_overhead = 1;
+constexpr double call_overhead = 100;
 
 struct Factor {
     Window window;
@@ -34,7 +35,7 @@ int64_t spans_for(int64_t kernel, Op op) {
 // A window is a few spans, and spans are narrower windows at stride 1 that neighbouring outputs share. The first span
 // that holds a window's maximum also holds its first maximum, so ties survive. Returns the cost of what it appends.
 double append_factors(const Window &w, int64_t radix, Op op, std::vector<Factor> &factors) {
-    const int64_t spans = w.dilation == 1 ? spans_for(w.kernel, op) : 1;
+    const int64_t spans = w.dilation == 1 && !w.adaptive ? spans_for(w.kernel, op) : 1;
     if (spans > 1) {
         const int64_t spacing = w.kernel / spans;
         const int64_t width = w.kernel - (spans - 1) * spacing;
@@ -58,26 +59,35 @@ double append_factors(const Window &w, int64_t radix, Op op, std::vector<Factor>
     return cost(w);
 }
 
-Variant variant_for(const View &view, Pass pass, const Stage::Axes &axes, bool first, int64_t stages) {
-    const bool backward = pass == Pass::Backward;
-    const int64_t taps = axes[0].most_taps() * axes[1].most_taps() * axes[2].most_taps();
-    if (view.op == Op::Max) {
-        if (pass == Pass::Forward) return {taps > max_listed_taps ? Routine::LongMax : Routine::Max};
-        return {backward ? Routine::Route
-                : first  ? Routine::Argmax
-                         : Routine::ArgmaxAgain,
-                position_bytes(view.taps())};
-    }
+bool may_list(const Work &work, int64_t taps, int64_t stages) {
+    const View &view = work.view;
+    if (is_max(work.routine)) return taps <= max_listed_taps;
     // The errors of successive sums add up, so stages share the allowance.
-    if (taps * stages > max_plain_terms) {
-        return {backward ? Routine::PreciseShare : Routine::PreciseSum};
+    if (!is_integer(view.dtype)) return taps * stages <= max_plain_terms;
+    const double most = view.divisor == Divisor::Number ? view.divisor_number : static_cast<double>(view.taps());
+    return integer_sum_bytes(taps) == 2 && most >= 1 && most <= max_listed_divisor && most == std::floor(most);
+}
+
+std::optional<Code> code_for(const Work &work, const Stage::Axes &axes, int64_t stage, int64_t stages) {
+    const int64_t taps = axes[0].most_taps() * axes[1].most_taps() * axes[2].most_taps();
+    Variant variant = work.variant(Walk::List);
+    if (stage > 0) variant.from = work.partial_type();
+    if (stage < stages - 1) variant.to = work.partial_type();
+    if (stage > 0 && work.routine == Routine::Argmax) variant.routine = Routine::ArgmaxAgain;
+    const bool sums_integers = work.routine == Routine::Sum && is_integer(variant.from);
+    if (sums_integers) variant.bytes = integer_sum_bytes(taps);
+    if (may_list(work, taps, stages)) {
+        if (auto code = Code::find(work, variant)) return code;
     }
-    return {backward ? Routine::Share : Routine::Sum};
+    variant.walk = Walk::Loops;
+    if (sums_integers) variant.bytes = std::max<int>(variant.bytes, sizeof(int32_t));
+    return Code::find(work, variant);
 }
 
 // Width comes first, which keeps the first maximum in row-major order.
-std::vector<Stage::Axes> separate_axes(const View &view, Pass pass) {
-    const bool backward = pass == Pass::Backward;
+std::vector<Stage::Axes> separate_axes(const Work &work) {
+    const View &view = work.view;
+    const bool backward = work.is_backward();
     const auto unchanged = [&](int64_t length) { return Axis({.length = length, .outputs = length}, backward); };
     Stage::Axes axes{unchanged(view.windows[0].length), unchanged(view.windows[1].length),
                      unchanged(view.windows[2].length)};
@@ -100,48 +110,62 @@ std::vector<Stage::Axes> separate_axes(const View &view, Pass pass) {
     return stages;
 }
 
-double cost(const Stage::Axes &axes) {
+double cost(const View &view, const Stage::Axes &axes) {
     double results = 1;
     double taps = 1;
+    double calls = 1;
     for (const Axis &axis : axes) {
         results *= static_cast<double>(axis.results());
         taps *= axis.mean_taps();
+        if (axis.window().adaptive) calls *= static_cast<double>(std::min(axis.results(), 2 * axis.window().outputs));
     }
     if (taps > max_plain_terms) taps *= 2;  // Such windows go to the rare gathers, which are slower.
-    return results * (taps + result_overhead + intermediate_overhead);
+    // Each adaptive window takes a call, which only its lanes share.
+    const int64_t vectors = ceil_div(view.inner >= min_lanes ? view.inner : std::min<int64_t>(view.outer, 64), 16);
+    return results * (taps + result_overhead + intermediate_overhead) +
+           (is_adaptive(view) ? calls * call_overhead / static_cast<double>(vectors) : 0);
 }
 
-Chain make_chain(const View &view, Pass pass, Target target, const std::vector<Stage::Axes> &stages) {
+Chain make_chain(const Work &work, const std::vector<Stage::Axes> &stages) {
     Chain chain;
     chain.reserve(stages.size());
     for (const Stage::Axes &axes : stages) {
-        chain.emplace_back(axes, target, variant_for(view, pass, axes, chain.empty(), std::ssize(stages)));
+        const std::optional<Code> code = code_for(work, axes, std::ssize(chain), std::ssize(stages));
+        if (!code) return {};
+        chain.emplace_back(axes, work, *code);
     }
     return chain;
 }
 
+// A caller's positions need not agree from one window to the next, so they cannot be followed axis by axis. Nor can
+// an integer's divisor be applied that way.
+bool is_separable(const Work &work) {
+    if (work.routine == Routine::Route || reads_own(work.routine)) return false;
+    return is_max(work.routine) || !is_integer(work.view.dtype);
+}
+
 }  // namespace
 
-Stage::Axes whole_axes(const View &view, Pass pass) {
-    const Windows &w = view.windows;
+Stage::Axes whole_axes(const Work &work) {
+    const Windows &w = work.view.windows;
     const auto axis = [&](int a, int64_t radix) {
-        return Axis(w[a], pass == Pass::Backward, radix, Weights::of(view, a));
+        return Axis(w[a], work.is_backward(), radix, Weights::of(work.view, a));
     };
     return {axis(0, 1), axis(1, w[0].kernel), axis(2, w[0].kernel * w[1].kernel)};
 }
 
-Chain single_stage(const View &view, Pass pass, Target target) {
-    return make_chain(view, pass, target, {whole_axes(view, pass)});
+Chain single_stage(const Work &work) {
+    return make_chain(work, {whole_axes(work)});
 }
 
-Chain cheapest_chain(const View &view, Pass pass, Target target) {
-    // A caller's positions need not agree from one window to the next, so they cannot be followed axis by axis.
-    if (view.op == Op::Max && pass == Pass::Backward) return single_stage(view, pass, target);
-    const Stage::Axes whole = whole_axes(view, pass);
-    const std::vector<Stage::Axes> stages = separate_axes(view, pass);
+Chain cheapest_chain(const Work &work) {
+    if (!is_separable(work)) return single_stage(work);
+    const std::vector<Stage::Axes> stages = separate_axes(work);
     double total = 0;
-    for (const Stage::Axes &axes : stages) total += cost(axes);
-    return make_chain(view, pass, target, total < cost(whole) ? stages : std::vector{whole});
+    for (const Stage::Axes &axes : stages) total += cost(work.view, axes);
+    Chain chain = total < cost(work.view, whole_axes(work)) ? make_chain(work, stages) : Chain();
+    if (chain.empty()) return single_stage(work);
+    return chain;
 }
 
 }  // namespace pooltune::internal::general

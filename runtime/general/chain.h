@@ -9,13 +9,14 @@ namespace pooltune::internal::general {
 
 using Chain = std::vector<Stage>;
 
-// The axes of `view` as they stand, with their positions and weights.
-Stage::Axes whole_axes(const View &view, Pass pass);
+// The axes of the view as they stand, with their positions and weights.
+Stage::Axes whole_axes(const Work &work);
 
+// Each of these is empty if it lacks a kernel.
 // All of each window in one gather, which needs no memory between stages.
-Chain single_stage(const View &view, Pass pass, Target target);
+Chain single_stage(const Work &work);
 
 // Goes axis by axis, and splits wide windows into narrow ones, where windows overlap enough for that to save work.
-Chain cheapest_chain(const View &view, Pass pass, Target target);
+Chain cheapest_chain(const Work &work);
 
 }  // namespace pooltune::internal::general

@@ -1,9 +1,8 @@
-// Picks the general form for a pass. The choice depends on the view alone, never on the threads.
+// Picks the general form for some work. The choice depends on the view alone, never on the threads.
 #include "runtime/general/forms.h"
 #include "runtime/general/stage.h"
 
-namespace pooltune::internal {
-namespace general {
+namespace pooltune::internal::general {
 namespace {
 
 // A gather looks at every tap of every window, a vector at a time. A scatter visits each window once, but alone.
@@ -14,31 +13,32 @@ bool should_scatter(const View &view) {
     return view.item_outputs() * 2 < view.item_inputs();
 }
 
-std::unique_ptr<Kernel> make_global_forward(const View &view, Pass pass, Target target) {
+std::unique_ptr<Kernel> choose_route(const Work &work) {
+    if (is_adaptive(work.view)) return make_scatter(work);
+    const bool scatters = should_scatter(work.view);
+    if (auto kernel = scatters ? make_scatter(work) : make_gather(work)) return kernel;
+    return scatters ? nullptr : make_scatter(work);
+}
+
+std::unique_ptr<Kernel> choose_global(const Work &work) {
+    if (work.routine == Routine::Route) return nullptr;
+    if (work.is_backward()) return make_broadcast(work);
+    const View &view = work.view;
     const int64_t length = view.taps();
-    if (view.inner == 1 && length >= row_lanes && length <= row_lanes * max_plain_terms) {
-        return make_row_reduction(view, pass, target);
+    const bool is_exact = work.routine == Routine::Max || work.routine == Routine::Count;
+    if (view.inner == 1 && length >= row_lanes && (is_exact || length <= row_lanes * max_plain_terms)) {
+        return make_row_reduction(work);
     }
     // A narrow tree ends by joining a row's cells one at a time, which only a long item makes up for.
     const bool long_enough = length >= (view.inner >= 2 * min_lanes ? 32 : view.outer < min_lanes ? 128 : 1024);
-    return long_enough ? make_tree_reduction(view, pass, target) : make_gather(view, pass, target);
+    return long_enough ? make_tree_reduction(work) : nullptr;
 }
 
 }  // namespace
-}  // namespace general
 
-std::unique_ptr<Kernel> make_general_kernel(const View &view, Pass pass, Target target) {
-    using namespace general;
-    if (!view.is_global()) {
-        if (auto sweep = make_sweep(view, pass, target)) return sweep;
-    }
-    if (pass != Pass::Backward) {
-        return view.is_global() ? make_global_forward(view, pass, target) : make_gather(view, pass, target);
-    }
-    if (view.op == Op::Max && should_scatter(view)) return make_scatter(view);
-    if (view.op == Op::Avg && view.is_global() && (view.inner == 1 || view.item_inputs() >= 1024))
-        return make_broadcast(view, target);
-    return make_gather(view, pass, target);
+std::unique_ptr<Kernel> choose_form(const Work &work) {
+    if (auto kernel = work.view.is_global() ? choose_global(work) : make_sweep(work)) return kernel;
+    return work.routine == Routine::Route ? choose_route(work) : make_gather(work);
 }
 
-}  // namespace pooltune::internal
+}  // namespace pooltune::internal::general

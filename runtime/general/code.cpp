@@ -2,18 +2,19 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "runtime/nan_watch.h"
 
 namespace pooltune::internal::general {
 namespace {
 
+constexpr int64_t prefetch_bytes = 1024;
+constexpr int64_t max_prefetch_bytes = 256 << 10;
+constexpr int max_prefetches = 64;
+
 pooltune_dimension dimension(int64_t extent, int64_t stride) {
     return {0, static_cast<int32_t>(extent), static_cast<int32_t>(stride), 0};
-}
-
-pooltune_dimension dimension(const Block &block, int d) {
-    return dimension(block.extent[d], block.stride[d]);
 }
 
 // The last group of copies overlaps the one before, so they come from a dimension where that repeats little work.
@@ -40,14 +41,46 @@ int64_t list_taps(const Stencil &stencil, ListedTap *list) {
         for (int64_t j = 0; j < y.count; j++) {
             uint64_t offset = k * z.cell_step * z.cell_stride + j * y.cell_step * y.cell_stride;
             int64_t position = z.position + k * z.position_step + y.position + j * y.position_step + x.position;
-            const float row_weight = stencil.weight * weight(z, k) * weight(y, j);
+            const double row_weight = stencil.weight * weight(z, k) * weight(y, j);
             for (int64_t i = 0; i < x.count; i++, offset += x.cell_step * x.cell_stride, position += x.position_step) {
                 *next++ = {static_cast<int32_t>(offset % far_stride), static_cast<int32_t>(offset / far_stride),
-                           static_cast<int32_t>(position), row_weight * weight(x, i)};
+                           static_cast<int32_t>(position), static_cast<float>(row_weight * weight(x, i))};
             }
         }
     }
     return next - list;
+}
+
+// In elements: some whole results ahead, or else further along the lanes.
+int64_t prefetch_distance(const Block &block, const Extents &extent) {
+    const int64_t wanted = prefetch_bytes >> std::countr_zero(static_cast<unsigned>(block.format.value_bytes));
+    int d = 1;
+    while (d < dimensions && extent[d] == 1) d++;
+    if (d == dimensions || block.stride[d] * block.format.value_bytes > max_prefetch_bytes) return wanted;
+    int64_t distance = block.stride[d];
+    for (int64_t done = block.stride[d] <= 4 * extent[0] ? distance : extent[0]; done < wanted && distance > 0;
+         done *= 2) {
+        distance *= 2;
+    }
+    return distance;
+}
+
+// One for each cache line that the fresh taps read. Returns how many there are.
+int64_t list_prefetches(const Stencil &stencil, const Block &source, int64_t distance, int32_t *list) {
+    const auto &[x, y, z] = stencil.axes;
+    int64_t count = 0;
+    for (int64_t k = z.count - z.fresh; k < z.count; k++) {
+        for (int64_t j = y.count - y.fresh; j < y.count; j++) {
+            for (int64_t i = x.count - x.fresh; i < x.count; i++) {
+                const int64_t offset = distance + k * z.cell_step * z.cell_stride + j * y.cell_step * y.cell_stride +
+                                       i * x.cell_step * x.cell_stride;
+                if (count == max_prefetches || offset > max_extent) return count;
+                if (count > 0 && (offset - list[count - 1]) * source.format.value_bytes < line_bytes) continue;
+                list[count++] = static_cast<int32_t>(offset);
+            }
+        }
+    }
+    return count;
 }
 
 template <size_t rank>
@@ -60,6 +93,10 @@ const pooltune_buffer *argument(const pooltune_buffer &buffer) {
 }
 
 float argument(float value) {
+    return value;
+}
+
+double argument(double value) {
     return value;
 }
 
@@ -76,15 +113,27 @@ void call(void (*function)(), const Arguments &...arguments) {
 
 }  // namespace
 
-Code::Code(Target target, Variant variant) : lists_taps_(lists_taps(variant)) {
+std::optional<Code> Code::find(const Work &work, Variant variant) {
     const auto kernels = [&](Variant wanted) {
         const size_t index = index_of(wanted);
-        if (index == variants.size()) throw std::logic_error("a general kernel is missing from the list");
-        return Kernels{entry_points(target) + index * Shapes().size(), shapes(wanted, target)};
+        if (index == variants.size()) return Kernels{};
+        const EntryPoint *functions = entry_points(work.target) + index * Shapes().size();
+        const bool built = std::any_of(functions, functions + Shapes().size(), std::identity());
+        return built ? Kernels{functions, shapes(wanted, work.target)} : Kernels{};
     };
-    exact_ = kernels(variant);
-    if (has_plain_twin(variant) && NanWatch::works())
-        plain_ = kernels({variant.routine, variant.bytes, variant.step, true});
+    Code code;
+    const View &view = work.view;
+    code.number_ = view.op == Op::Lp ? view.p : static_cast<double>(view.zero_point);
+    code.variant_ = variant;
+    if (view.op == Op::Lp && view.p <= max_constant_power && view.p == std::floor(view.p)) {
+        code.variant_.power = static_cast<int>(view.p);
+        if (kernels(code.variant_).functions == nullptr) code.variant_ = variant;
+    }
+    code.exact_ = kernels(code.variant_);
+    if (code.exact_.functions == nullptr) return std::nullopt;
+    variant.plain = true;
+    if (is_max(variant.routine) && NanWatch::works()) code.plain_ = kernels(variant);
+    return code;
 }
 
 // The flag stays up, so of all the calls under one watch, only one is made twice.
@@ -110,7 +159,7 @@ size_t Code::Kernels::cheapest_shape(int64_t lanes, int64_t copies) const {
             least = cost;
             best = i;
         }
-        if (shape.copies > 1) break;  // The rest are only narrower.
+        if (shape.copies > 1 || shapes[1].copies <= 1) break;  // The rest are only narrower.
     }
     return best;
 }
@@ -120,8 +169,12 @@ void Code::gather(const Block &source, const Stencil &stencil, const Block &resu
     const Taps &y = stencil.axes[1];
     const Taps &z = stencil.axes[2];
     std::array<ListedTap, max_listed_taps> list;
-    list[0] = {0, 0, static_cast<int32_t>(x.position + y.position + z.position), stencil.weight};
-    const int64_t listed = lists_taps_ ? list_taps(stencil, list.data()) : 1;
+    list[0] = {0, 0, static_cast<int32_t>(x.position + y.position + z.position), 0};
+    const int64_t listed = variant_.walk == Walk::List ? list_taps(stencil, list.data()) : 1;
+    std::array<int32_t, max_prefetches> ahead;
+    const std::array fetched{
+        dimension(list_prefetches(stencil, source, prefetch_distance(source, result.extent), ahead.data()), 1)};
+    const int64_t result_ahead = prefetch_distance(result, result.extent);
 
     const int copied = copied_dimension(result.extent);
     const int64_t copies = result.extent[copied] >= max_copies ? result.extent[copied] : 1;
@@ -139,7 +192,7 @@ void Code::gather(const Block &source, const Stencil &stencil, const Block &resu
         if (copies > 1 && chosen.copies > 1) all[1] = std::exchange(all[copied + 1], dimension(1, 0));
         return all;
     };
-    static constexpr float one = 1;
+    static constexpr double one = 1;
     const std::array table{dimension(max_extent, 1)};
     const std::array constant{dimension(max_extent, 0)};
     const auto weights = [&](const Taps &taps) {
@@ -150,26 +203,22 @@ void Code::gather(const Block &source, const Stencil &stencil, const Block &resu
         const size_t chosen = kernels.cheapest_shape(result.extent[lane_dimension], copies);
         const auto from = shape(source, kernels.shapes[chosen]);
         const auto to = shape(result, kernels.shapes[chosen]);
-        call(kernels.functions[chosen], buffer(source.values, from), buffer(source.positions, from),
-             buffer(list.data(), rows), weights(x), weights(y), weights(z), x.count, y.count, z.count, x.cell_step,
+        call(kernels.functions[chosen], buffer(source.values, from), buffer(source.extras, from),
+             buffer(result.extras, to), buffer(list.data(), rows), buffer(ahead.data(), fetched), result_ahead,
+             stencil.weight, number_, weights(x), weights(y), weights(z), x.count, y.count, z.count, x.cell_step,
              y.cell_step, z.cell_step, x.position_step, y.position_step, z.position_step, buffer(result.values, to),
-             buffer(result.positions, to));
+             buffer(result.extras, to));
     });
 }
 
-void Code::reduce_rows(const Block &source, float weight, const Block &result) const {
-    const std::array from{dimension(source, 1), dimension(source, item_dimension)};
-    const std::array to{dimension(result, item_dimension)};
+void Code::along_rows(const Block &source, int64_t length, int64_t items, double weight, const Block &result) const {
+    const std::array all{dimension(items, 1)};  // Only a reduction's result needs its extent.
     plain_or_exact([&](const Kernels &kernels) {
-        call(kernels.functions[0], buffer(source.values, from), weight, buffer(result.values, to),
-             buffer(result.positions, to));
+        const auto fits = [&](Shape shape) { return shape.lanes > 0 && shape.lanes <= length; };
+        call(kernels.functions[std::ranges::find_if(kernels.shapes, fits) - kernels.shapes.begin()],
+             buffer(source.values, all), buffer(source.extras, all), buffer(result.extras, all), length, items, weight,
+             number_, buffer(result.values, all), buffer(result.extras, all));
     });
-}
-
-void Code::fill_rows(const Block &source, float weight, const Block &result) const {
-    const std::array from{dimension(source, item_dimension)};
-    const std::array to{dimension(result, 1), dimension(result, item_dimension)};
-    call(exact_.functions[0], buffer(source.values, from), weight, buffer(result.values, to));
 }
 
 void Code::transpose(const std::byte *source, int64_t source_pitch, std::byte *result, int64_t result_pitch,
@@ -190,7 +239,7 @@ std::optional<SweepCode> SweepCode::find(Target target, const std::function<bool
     const std::vector<SweepVariant> list = sweep_variants(target);
     const EntryPoint *functions = entry_points(target) + variants.size() * Shapes().size();
     for (size_t i = 0; i < list.size(); i++) {
-        if (list[i].plain || !suits(list[i])) continue;
+        if (list[i].plain || functions[i] == nullptr || !suits(list[i])) continue;
         SweepCode code;
         code.variant_ = list[i];
         code.exact_ = functions[i];
@@ -204,9 +253,9 @@ void SweepCode::run(bool exact, const Block &source, const SweepShape &shape, co
                     const Block &result) const {
     static constexpr std::array<pooltune_dimension, 2> all{{{0, max_extent, 1, 0}, {0, max_extent, 1, 0}}};
     const auto flat = [](const void *host) { return buffer(host, all); };
-    call(exact ? exact_ : plain_, flat(source.values), flat(source.positions), flat(shape.kinds), flat(shape.columns),
+    call(exact ? exact_ : plain_, flat(source.values), flat(source.extras), flat(shape.kinds), flat(shape.columns),
          flat(box.lines), flat(box.lists), box.height, box.items, shape.item_pitch, shape.row_pitch, shape.steps,
-         shape.channels, -std::numeric_limits<float>::infinity(), flat(result.values), flat(result.positions));
+         shape.channels, -std::numeric_limits<float>::infinity(), flat(result.values), flat(result.extras));
 }
 
 }  // namespace pooltune::internal::general

@@ -15,13 +15,14 @@ struct Taps {
     int64_t count = 1;
     int64_t cell_step = 0, cell_stride = 0;  // Cells from one tap to the next, and elements from one cell to the next.
     int64_t position = 0, position_step = 0;
-    const float *weights = nullptr;  // For a Share, optionally: one for each cell from the first tap on.
+    int64_t fresh = 1;                // How many of the last taps to prefetch for, as no earlier result has read them.
+    const double *weights = nullptr;  // For a Share, optionally: one for each cell from the first tap on.
 };
 
 // The window of every result in a box.
 struct Stencil {
     std::array<Taps, max_rank> axes{};
-    float weight = 1;  // Of every tap, in a Sum or a Share.
+    double weight = 1;  // Of every tap, in a Sum or a Share.
 };
 
 // One variant of the list. Each member suits the routines it is named for. Extents must fit in 32 bits, and so must
@@ -30,13 +31,15 @@ struct Stencil {
 // Max is about twice as fast while the thread's invalid-operation flag is clear, so callers should hold a NanWatch.
 class Code {
 public:
-    Code(Target target, Variant variant);
+    // Nothing if it was not built. For Lp, a variant that has the view's p as a constant comes first.
+    static std::optional<Code> find(const Work &work, Variant variant);
+
+    const Variant &variant() const { return variant_; }
 
     // `source` is at the first result's first tap, and its strides lead to those of the other results.
     void gather(const Block &source, const Stencil &stencil, const Block &result) const;
-    // Rows run along the width, and there is one for each item.
-    void reduce_rows(const Block &source, float weight, const Block &result) const;
-    void fill_rows(const Block &source, float weight, const Block &result) const;
+    // For Walk::Row and Walk::Flat: `items` rows that follow each other, with fewer than 2^31 elements in all.
+    void along_rows(const Block &source, int64_t length, int64_t items, double weight, const Block &result) const;
     // `source` has `rows` rows of `columns` elements.
     void transpose(const std::byte *source, int64_t source_pitch, std::byte *result, int64_t result_pitch, int64_t rows,
                    int64_t columns) const;
@@ -52,8 +55,9 @@ private:
     template <class Run>
     void plain_or_exact(const Run &run) const;
 
+    Variant variant_;
     Kernels exact_, plain_;
-    bool lists_taps_;
+    double number_ = 0;  // Lp's p, or the zero point.
 };
 
 // What all of a pass's calls of a sweep have in common.

@@ -13,13 +13,9 @@ constexpr int64_t max_recorded_taps = 27;
 
 class Gather final : public Kernel {
 public:
-    Gather(const View &view, Pass pass, Target target)
-        : view_(view),
-          pass_(pass),
-          target_(target),
-          operands_(view, pass),
-          axes_(whole_axes(view, pass)),
-          chain_(std::make_shared<Chain>(cheapest_chain(view, pass, target))) {
+    Gather(const Work &work, Chain chain)
+        : work_(work), operands_(work), axes_(whole_axes(work)), chain_(std::make_shared<Chain>(std::move(chain))) {
+        const View &view = work.view;
         const Box all = box_of(operands_.results());
         if (view.outer < min_lanes || std::max(view.item_inputs(), view.item_outputs()) > max_extent) {
             add_banded(all);
@@ -27,12 +23,15 @@ public:
             add_cheaper(all, all, {});
         }
         // With no scratch, there is one stage, it runs in place and it has no tables.
-        if (units_ == 1 && scratch_bytes_ == 0 && chain_->size() == 1 && view.taps() <= max_recorded_taps &&
-            volume(operands_.results()) <= max_recorded_results) {
+        if (is_complete_ && units_ == 1 && scratch_bytes_ == 0 && chain_->size() == 1 &&
+            view.taps() <= max_recorded_taps && volume(operands_.results()) <= max_recorded_results) {
             const Stage &stage = chain_->front();
             calls_ = stage.record(operands_.source({}).cropped(stage.sources(all)), all, operands_.result({}));
         }
     }
+
+    // Whether it found a way to compute every region.
+    bool is_complete() const { return is_complete_; }
 
     int64_t units() const override { return units_; }
     size_t scratch_bytes() const override { return scratch_bytes_; }
@@ -55,24 +54,26 @@ public:
     std::string describe() const override { return regions_.front().describe(); }
 
 private:
-    void add(Region region) {
-        units_ += region.units();
-        scratch_bytes_ = std::max(scratch_bytes_, region.scratch_bytes());
-        regions_.push_back(std::move(region));
+    void add(std::optional<Region> region) {
+        is_complete_ = is_complete_ && region;
+        if (!region) return;
+        units_ += region->units();
+        scratch_bytes_ = std::max(scratch_bytes_, region->scratch_bytes());
+        regions_.push_back(std::move(*region));
     }
 
-    Region in_place(const Box &box) const {
-        if (auto region = Region::in_place(operands_, box, chain_)) return std::move(*region);
-        return Region::in_place(operands_, box, std::make_shared<Chain>(single_stage(view_, pass_, target_))).value();
+    std::optional<Region> in_place(const Box &box) const {
+        if (auto region = Region::in_place(operands_, box, chain_)) return region;
+        const auto single = std::make_shared<Chain>(single_stage(work_));
+        return single->empty() ? std::nullopt : Region::in_place(operands_, box, single);
     }
 
     // Adds the cheaper way to compute `box`, and returns whether that is to transpose `first`.
     bool add_cheaper(const Box &box, const Box &first, Bands bands) {
-        Region plain = in_place(box);
-        auto transposed =
-            view_.inner < min_lanes ? Region::transposed(operands_, first, chain_, target_, bands) : std::nullopt;
-        const bool transposing = transposed && transposed->cycles_per_result() < plain.cycles_per_result();
-        add(std::move(transposing ? *transposed : plain));
+        auto plain = in_place(box);
+        auto transposed = work_.view.inner < min_lanes ? Region::transposed(work_, first, chain_, bands) : std::nullopt;
+        const bool transposing = transposed && (!plain || transposed->cycles_per_result() < plain->cycles_per_result());
+        add(std::move(transposing ? transposed : plain));
         return transposing;
     }
 
@@ -88,7 +89,7 @@ private:
         }
         const Axis &axis = axes_[longest];
         const int d = longest + 1;
-        const int64_t count = view_.inner == 1 && periods(longest) >= 1024 ? 32 : 16;
+        const int64_t count = work_.view.inner == 1 && periods(longest) >= 1024 ? 32 : 16;
         const int64_t band = periods(longest) / count;
         const Bands bands{count, band * axis.shift() * operands_.source({}).stride[d],
                           band * axis.period() * operands_.result({}).stride[d]};
@@ -107,9 +108,7 @@ private:
         add_banded(rest);
     }
 
-    View view_;
-    Pass pass_;
-    Target target_;
+    Work work_;
     Operands operands_;
     Stage::Axes axes_;
     std::shared_ptr<const Chain> chain_;
@@ -117,12 +116,16 @@ private:
     std::vector<Stage::Call> calls_;  // If there are any, they stand for the regions.
     int64_t units_ = 0;
     size_t scratch_bytes_ = 0;
+    bool is_complete_ = true;
 };
 
 }  // namespace
 
-std::unique_ptr<Kernel> make_gather(const View &view, Pass pass, Target target) {
-    return std::make_unique<Gather>(view, pass, target);
+std::unique_ptr<Kernel> make_gather(const Work &work) {
+    Chain chain = cheapest_chain(work);
+    if (chain.empty()) return nullptr;
+    auto gather = std::make_unique<Gather>(work, std::move(chain));
+    return gather->is_complete() ? std::move(gather) : nullptr;
 }
 
 }  // namespace pooltune::internal::general

@@ -16,7 +16,7 @@ constexpr int64_t block_lanes = 4 * vector_lanes;
 constexpr double transposition_cycles = 0.4;  // For each element.
 
 double moved_bytes(const Operands &operands) {
-    return static_cast<double>(volume(operands.sources()) + volume(operands.results())) * value_bytes;
+    return static_cast<double>(volume(operands.sources()) + volume(operands.results())) * operands.format().value_bytes;
 }
 
 // Larger tiles make fewer calls, but threads need several each.
@@ -33,6 +33,7 @@ std::optional<Region> Region::in_place(const Operands &operands, const Box &box,
     const int64_t item = std::max(volume(operands.sources()), volume(operands.results())) / box[item_dimension].size();
     Extents largest = extents_of(box);
     const double bytes = tile_bytes(operands, in_place_tile_bytes);
+    const int value_bytes = operands.format().value_bytes;
     largest[1] = longest_row;
     largest[item_dimension] = ceil_div(static_cast<int64_t>(bytes), item * value_bytes);
     Region region(operands, std::move(chain), Tiling(box, largest, {vector_lanes, 1, 1, 1, 1}));
@@ -45,8 +46,9 @@ std::optional<Region> Region::in_place(const Operands &operands, const Box &box,
     return region;
 }
 
-std::optional<Region> Region::transposed(const Operands &operands, const Box &box, std::shared_ptr<const Chain> chain,
-                                         Target target, Bands bands) {
+std::optional<Region> Region::transposed(const Work &work, const Box &box, std::shared_ptr<const Chain> chain,
+                                         Bands bands) {
+    const Operands operands(work);
     Extents largest = extents_of(box);
     const int64_t inner = largest[lane_dimension];
     const double bytes = tile_bytes(operands, transposed_tile_bytes);
@@ -56,7 +58,7 @@ std::optional<Region> Region::transposed(const Operands &operands, const Box &bo
                           static_cast<double>(block);
     largest[item_dimension] = bands.count > 0 ? 1 : block * static_cast<int64_t>(std::clamp(blocks, 1.0, 3.0));
     Region region(operands, std::move(chain), Tiling(box, largest, {inner, 1, 1, 1, vector_lanes}));
-    region.transposer_.emplace(target, operands.position_bytes());
+    region.transposer_.emplace(work, operands.format());
     region.bands_ = bands;
     return region.choose_tile(bytes) ? std::optional(std::move(region)) : std::nullopt;
 }
@@ -75,7 +77,7 @@ Estimate Region::estimate(Extents tile, Layout &layout) const {
         int64_t &bytes = layout.buffers[(stage + 2) % 2];
         // Anything past the limit is refused alike, so stopping there rules out overflow.
         const int64_t elements = std::min<int64_t>(volume(extents), max_scratch_bytes);
-        bytes = std::max(bytes, Block::scratch_bytes(elements, operands_.position_bytes()));
+        bytes = std::max(bytes, Block::scratch_bytes(elements, format(stage)));
     };
     Estimate guess;
     Extents extents = tile;
@@ -94,15 +96,21 @@ Estimate Region::estimate(Extents tile, Layout &layout) const {
         guess.cycles += moved * transposition_cycles;
     }
     guess.cycles += streaming_cycles(extents, operands_.sources()) + streaming_cycles(tile, operands_.results());
-    guess.bytes = moved * value_bytes;
+    guess.bytes = moved * operands_.format().value_bytes;
     guess.allowed = layout.bytes() <= int64_t{max_scratch_bytes};
     return guess;
 }
 
+Format Region::format(int stage) const {
+    Format format = operands_.format();
+    if (stage >= 0) format.value_bytes = (*chain_)[stage].result_bytes();
+    return format;
+}
+
 // Where `stage` leaves its results. Stage -1 is the transposition of the source.
 Block Region::buffer(int stage, const Extents &extents, std::byte *scratch) const {
-    return Block::in_scratch(scratch + layout_.tables + (stage % 2 == 0 ? 0 : layout_.buffers[0]),
-                             operands_.position_bytes(), transposer_ ? Transposer::packed(extents) : extents);
+    return Block::in_scratch(scratch + layout_.tables + (stage % 2 == 0 ? 0 : layout_.buffers[0]), format(stage),
+                             transposer_ ? Transposer::packed(extents) : extents);
 }
 
 // Computes `box` of a stage's results, and whatever that needs before it, into `result` or else into scratch.
@@ -117,7 +125,7 @@ Block Region::evaluate(int stage, const Box &box, const Block &source, const Blo
     const Stage &gather = (*chain_)[stage];
     const Block from = evaluate(stage - 1, gather.sources(box), source, nullptr, scratch);
     const Block to = result != nullptr ? *result : buffer(stage, extents_of(box), scratch);
-    gather.run(from, box, to, scratch);
+    gather.run(from, box, to, scratch, stage > 0 || transposer_);
     return to;
 }
 
@@ -133,9 +141,13 @@ void Region::run(const Block &source, const Block &result, int64_t unit, std::by
         box[item_dimension] = {0, bands_.count};
     }
     to = to.cropped(box);
-    if (clears_tiles_) std::memset(to.values, 0, volume(to.extent) * value_bytes);
-    const Block computed =
-        evaluate(static_cast<int>(chain_->size()) - 1, box, from, transposer_ ? nullptr : &to, scratch);
+    if (clears_tiles_) std::memset(to.values, 0, volume(to.extent) * to.format.value_bytes);
+    const int last = static_cast<int>(chain_->size()) - 1;
+    if (transposer_ && operands_.reads_own()) {
+        transposer_->pack_extras(to, buffer(last, to.extent, scratch));
+    }
+    const Block computed = evaluate(last, box, from, transposer_ ? nullptr : &to, scratch);
+    if (operands_.reads_own()) to.format.extra_bytes = 0;
     if (transposer_) transposer_->unpack(computed, to);
 }
 

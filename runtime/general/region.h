@@ -22,8 +22,8 @@ public:
     // Lanes are `inner`, or rows of it, where they lie in the tensors.
     static std::optional<Region> in_place(const Operands &operands, const Box &box, std::shared_ptr<const Chain> chain);
     // Lanes are items, transposed into scratch. With `bands`, they are those instead, and `box` is the first band.
-    static std::optional<Region> transposed(const Operands &operands, const Box &box,
-                                            std::shared_ptr<const Chain> chain, Target target, Bands bands = {});
+    static std::optional<Region> transposed(const Work &work, const Box &box, std::shared_ptr<const Chain> chain,
+                                            Bands bands = {});
 
     int64_t units() const { return tiling_.count(); }
     size_t scratch_bytes() const { return layout_.bytes(); }
@@ -43,6 +43,7 @@ private:
     Region(const Operands &operands, std::shared_ptr<const Chain> chain, const Tiling &tiling);
     bool choose_tile(double bytes);
     Estimate estimate(Extents tile, Layout &layout) const;
+    Format format(int stage) const;
     Block buffer(int stage, const Extents &extents, std::byte *scratch) const;
     Block evaluate(int stage, const Box &box, const Block &source, const Block *result, std::byte *scratch) const;
 

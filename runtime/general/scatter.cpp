@@ -8,6 +8,7 @@
 #include "problem/text.h"
 #include "runtime/general/chain.h"
 #include "runtime/general/forms.h"
+#include "runtime/general/scatter_loops.h"
 #include "runtime/general/tiling.h"
 
 namespace pooltune::internal::general {
@@ -16,97 +17,20 @@ namespace {
 constexpr double tile_bytes = 96 << 10;
 constexpr double cycles_per_window = 3;
 
-// Offsets are unsigned so that those of wrong positions may wrap round.
-struct Loop {
-    int64_t count = 1;
-    int64_t source = 0, sum = 0;  // Steps, in elements.
-    uint64_t cell = 0;
-};
-
-// One tile's loops over windows, innermost first.
-struct Visit {
-    std::array<Loop, dimensions> loops;
-    uint64_t first_cell, cells;  // Of the first window's first tap, and of the tile.
-    int64_t cell_pitch;
-    Loop copies;  // If there are several, each window stands for that many, far apart, and the line is along the width.
-};
-
-constexpr int64_t spread_copies = 4;
-
-template <class Position, class Sum, class Offset>
-[[gnu::always_inline]] inline void add_line(const Loop loop, uint64_t cells, int64_t pitch, const float *dy,
-                                            const Position *saved, uint64_t corner, Sum *sums, const Offset &offset) {
-    // Where speculative store bypass is off, as on many cloud hosts, a load waits for the address of every earlier
-    // store. So a batch finds all of its cells before it stores to any.
-    const auto add_batch = [&]<size_t... i>(std::index_sequence<i...>) __attribute__((always_inline)) {
-        const std::array<uint64_t, sizeof...(i)> cell{(corner + i * loop.cell + offset(saved[i * loop.source]))...};
-        ((cell[i] < cells ? void(sums[i * loop.sum + cell[i] * pitch] += dy[i * loop.source]) : void()), ...);
-        corner += sizeof...(i) * loop.cell;
-        saved += sizeof...(i) * loop.source;
-        dy += sizeof...(i) * loop.source;
-        sums += sizeof...(i) * loop.sum;
-    };
-    int64_t left = loop.count;
-    for (; left >= 8; left -= 8) add_batch(std::make_index_sequence<8>());
-    for (; left >= 4; left -= 4) add_batch(std::make_index_sequence<4>());
-    for (; left > 0; left--) add_batch(std::make_index_sequence<1>());
-}
-
-// Overlapping neighbours often name one cell, and each addition waits for the last. Distant windows fill that time.
-template <class Position, class Sum, class Offset>
-[[gnu::always_inline]] inline void add_spread_line(const Loop loop, const Loop copies, uint64_t cells, const float *dy,
-                                                   const Position *saved, uint64_t corner, Sum *sums,
-                                                   const Offset &offset) {
-    for (const float *end = dy + loop.count; dy < end; dy++, saved++, corner += loop.cell) {
-        add_line({spread_copies, copies.source, 0, copies.cell}, cells, 1, dy, saved, corner, sums, offset);
-    }
-}
-
-template <class Position, class Sum, class Offset>
-void add_windows(const Visit &visit, const Block &source, Sum *sums, const Offset &offset) {
-    const auto *dy = reinterpret_cast<const float *>(source.values);
-    const auto *saved = reinterpret_cast<const Position *>(source.positions);
-    const auto &[line, a, b, c, d] = visit.loops;
-    for (int64_t l = 0; l < d.count; l++) {
-        for (int64_t k = 0; k < c.count; k++) {
-            for (int64_t j = 0; j < b.count; j++) {
-                int64_t at = l * d.source + k * c.source + j * b.source;
-                int64_t sum = l * d.sum + k * c.sum + j * b.sum;
-                uint64_t corner = visit.first_cell + l * d.cell + k * c.cell + j * b.cell;
-                for (int64_t i = 0; i < a.count; i++, at += a.source, sum += a.sum, corner += a.cell) {
-                    // Constant steps free enough registers for a batch.
-                    const auto add = [&](Loop loop, int64_t pitch) __attribute__((always_inline)) {
-                        add_line(loop, visit.cells, pitch, dy + at, saved + at, corner, sums + sum, offset);
-                    };
-                    if (visit.copies.count > 1) {
-                        add_spread_line(line, visit.copies, visit.cells, dy + at, saved + at, corner, sums + sum,
-                                        offset);
-                    } else if (line.source == 1 && line.sum == 0 && visit.cell_pitch == 1 && line.cell == 1) {
-                        add({line.count, 1, 0, 1}, 1);
-                    } else if (line.source == 1 && line.sum == 0 && visit.cell_pitch == 1) {
-                        add({line.count, 1, 0, line.cell}, 1);
-                    } else if (line.source == 1 && line.sum == 1 && line.cell == 0) {
-                        add({line.count, 1, 1, 0}, visit.cell_pitch);
-                    } else {
-                        add(line, visit.cell_pitch);
-                    }
-                }
-            }
-        }
-    }
-}
-
 class Scatter final : public Kernel {
 public:
-    explicit Scatter(const View &view)
-        : operands_(view, Pass::Backward),
-          axes_(whole_axes(view, Pass::Backward)),
-          overlap_(axes_[0].most_taps() * axes_[1].most_taps() * axes_[2].most_taps()),
-          tiling_(box_of(operands_.results()), largest_tile(view), {16, 1, 1, 1, 1}) {
+    Scatter(const Work &work, const Stage::Axes &axes, int64_t overlap)
+        : operands_(work),
+          axes_(axes),
+          overlap_(overlap),
+          is_adaptive_(is_adaptive(work.view)),
+          tiling_(box_of(operands_.results()), largest_tile(work), {16, 1, 1, 1, 1}) {
+        const View &view = work.view;
         const Windows &w = view.windows;
         cell_strides_ = {1, static_cast<uint64_t>(w[0].length), static_cast<uint64_t>(w[0].length * w[1].length)};
         tiling_.shrink(tile_bytes, [&](const Extents &tile) { return estimate(tile); });
-        if (operands_.position_bytes() > 1) return;
+        if (w[0].kernel == view.taps()) linear_step_ = w[0].dilation;
+        if (operands_.format().extra_bytes > 1) return;
         offsets_.fill(std::numeric_limits<uint64_t>::max() / 2);
         for (uint32_t position = 0; position < view.taps(); position++) offsets_[position] = offset_of(position);
     }
@@ -120,30 +44,35 @@ public:
         for (int64_t unit = units.begin; unit < units.end; unit++) {
             const Box box = tiling_[unit];
             const Block tile = result.cropped(box);
-            if (scratch_bytes() == 0) {
-                scatter(source, box, reinterpret_cast<float *>(tile.values));
+            if (value_bytes() == sizeof(double)) {
+                fill<double, double>(source, box, tile, scratch);
+            } else if (value_bytes() == sizeof(float)) {
+                fill<float, double>(source, box, tile, scratch);
             } else {
-                scatter(source, box, reinterpret_cast<double *>(scratch));
-                round_into(tile, reinterpret_cast<const double *>(scratch));
+                fill<uint16_t, uint16_t>(source, box, tile, scratch);
             }
         }
     }
 
     std::string describe() const override {
-        return concat("scatter", scratch_bytes() > 0 ? " through f64, " : ", ", tiling_.describe());
+        return concat("scatter", scratch_bytes() > 0 && value_bytes() == sizeof(float) ? " through f64, " : ", ",
+                      tiling_.describe());
     }
 
 private:
-    static Extents largest_tile(const View &view) {
+    int value_bytes() const { return operands_.format().value_bytes; }
+
+    static Extents largest_tile(const Work &work) {
+        const View &view = work.view;
         Extents tile = extents_of(view, &Window::length);
-        tile[item_dimension] = ceil_div(static_cast<int64_t>(tile_bytes), view.item_inputs() * value_bytes);
+        tile[item_dimension] = ceil_div(static_cast<int64_t>(tile_bytes), view.item_inputs() * work.value_bytes());
         return tile;
     }
 
-    // Sums go straight into dx if the tile is contiguous there and f32 is accurate enough.
+    // Sums go straight into dx if the tile is contiguous there and its type is accurate enough.
     int64_t buffer_bytes(const Extents &tile) const {
-        const bool in_place =
-            tile[lane_dimension] == operands_.results()[lane_dimension] && overlap_ <= max_plain_terms;
+        const bool in_place = tile[lane_dimension] == operands_.results()[lane_dimension] &&
+                              (overlap_ <= max_plain_terms || value_bytes() == sizeof(double));
         return in_place ? 0 : volume(tile) * int64_t{sizeof(double)};
     }
 
@@ -158,12 +87,13 @@ private:
         const auto buffered = static_cast<double>(buffer_bytes(tile));
         return {.cycles = static_cast<double>(volume(windows)) * cycles_per_window +
                           streaming_cycles(tile, operands_.results()) + buffered / 16,
-                .bytes = static_cast<double>(volume(tile)) * value_bytes + buffered,
+                .bytes = static_cast<double>(volume(tile)) * value_bytes() + buffered,
                 .allowed = buffered <= max_scratch_bytes};
     }
 
     // From a window's first tap to the one at `position`, in cells.
     uint64_t offset_of(uint32_t position) const {
+        if (linear_step_ > 0) return position * linear_step_;
         uint64_t offset = 0;
         for (int a = 0; a < max_rank && position > 0; a++) {
             const Window &w = axes_[a].window();
@@ -174,8 +104,26 @@ private:
         return offset;
     }
 
+    template <class Value, class Sum>
+    void fill(const Block &source, const Box &box, const Block &tile, std::byte *scratch) const {
+        if (scratch_bytes() == 0) return scatter<Value>(source, box, reinterpret_cast<Value *>(tile.values));
+        scatter<Value>(source, box, reinterpret_cast<Sum *>(scratch));
+        round_into<Value>(tile, reinterpret_cast<const Sum *>(scratch));
+    }
+
+    // Calls add(dy, saved, offset) with the types that `from` has.
+    template <class Value, class Add>
+    void with_types(const Block &from, const Add &add) const {
+        const auto *dy = reinterpret_cast<const Value *>(from.values);
+        const auto computed = [this](uint32_t position) { return offset_of(position); };
+        if (from.format.extra_bytes == 2) return add(dy, reinterpret_cast<const uint16_t *>(from.extras), computed);
+        if (from.format.extra_bytes == 4) return add(dy, reinterpret_cast<const uint32_t *>(from.extras), computed);
+        add(dy, reinterpret_cast<const uint8_t *>(from.extras),
+            [this](uint8_t position) { return offsets_[position]; });
+    }
+
     // Fills `sums`, which is dense, with the gradient of `box`.
-    template <class Sum>
+    template <class Value, class Sum>
     void scatter(const Block &source, const Box &box, Sum *sums) const {
         const Extents tile = extents_of(box);
         std::memset(sums, 0, volume(tile) * sizeof(Sum));
@@ -191,6 +139,7 @@ private:
         visit.loops.front() = {tile[lane_dimension], 1, 1};
         visit.loops.back() = {tile[item_dimension], source.stride[item_dimension], volume(tile) / tile[item_dimension]};
         Block from = source.cropped(windows);
+        if (is_adaptive_) return add_adaptive<Value>(visit, windows, from, sums);
         if (operands_.results()[lane_dimension] == 1 && axes_[0].most_taps() > 4 && visit.loops[1].count >= 4) {
             // Items follow each other in `sums`, so they can count as cells.
             visit.loops.back() = {tile[item_dimension], source.stride[item_dimension], 0, visit.cells};
@@ -202,54 +151,80 @@ private:
             cut.count /= spread_copies;
             Visit spread = visit;
             spread.copies = {spread_copies, cut.count * cut.source, 0, cut.count * cut.cell};
-            add(spread, 1, from, sums);
+            add<Value>(spread, 1, from, sums);
             cut.count = rest;
             from = from.moved(spread_copies * spread.copies.source);
             visit.first_cell += spread_copies * spread.copies.cell;
         }
-        add(visit,
-            tile[lane_dimension] >= 4  ? lane_dimension
-            : visit.loops[1].count < 4 ? item_dimension
-                                       : 1,
-            from, sums);
+        add<Value>(visit,
+                   tile[lane_dimension] >= 4  ? lane_dimension
+                   : visit.loops[1].count < 4 ? item_dimension
+                                              : 1,
+                   from, sums);
     }
 
-    template <class Sum>
+    // Windows are not evenly spaced, so the corners of a row's are listed, some at a time.
+    template <class Value, class Sum>
+    void add_adaptive(const Visit &visit, const Box &windows, const Block &from, Sum *sums) const {
+        const auto corner = [&](int a, int64_t i) {
+            const Window &w = axes_[a].window();
+            return (w.cell(windows[a + 1].begin + i, 0) - w.cell(windows[a + 1].begin, 0)) * cell_strides_[a];
+        };
+        std::array<uint64_t, 64> corners;
+        for (int64_t x = 0; x < from.extent[1]; x += std::ssize(corners)) {
+            const int64_t count = std::min(from.extent[1] - x, std::ssize(corners));
+            for (int64_t i = 0; i < count; i++) corners[i] = corner(0, x + i);
+            for (int64_t z = 0; z < from.extent[3]; z++) {
+                for (int64_t y = 0; y < from.extent[2]; y++) {
+                    const uint64_t first = visit.first_cell + corner(1, y) + corner(2, z);
+                    const Block row = from.moved(x * from.stride[1] + y * from.stride[2] + z * from.stride[3]);
+                    with_types<Value>(row, [&](const Value *dy, const auto *saved, const auto &offset) {
+                        add_listed_windows(visit, first, std::span(corners).first(count), dy, saved, sums, offset);
+                    });
+                }
+            }
+        }
+    }
+
+    template <class Value, class Sum>
     void add(Visit visit, int innermost, const Block &from, Sum *sums) const {
         std::rotate(visit.loops.begin(), visit.loops.begin() + innermost, visit.loops.begin() + innermost + 1);
         // The loop after the innermost is the only other cheap one, so it should not be one that runs once.
         if (visit.loops[1].count == 1) std::rotate(visit.loops.begin() + 1, visit.loops.begin() + 2, visit.loops.end());
 
-        const auto computed = [&](uint32_t position) { return offset_of(position); };
-        switch (operands_.position_bytes()) {
-            case 1:
-                return add_windows<uint8_t>(visit, from, sums, [&](uint8_t position) { return offsets_[position]; });
-            case 2: return add_windows<uint16_t>(visit, from, sums, computed);
-            default: return add_windows<uint32_t>(visit, from, sums, computed);
-        }
+        with_types<Value>(from, [&](const Value *dy, const auto *saved, const auto &offset) {
+            add_windows(visit, dy, saved, sums, offset);
+        });
     }
 
-    static void round_into(const Block &tile, const double *sums) {
+    template <class Value, class Sum>
+    static void round_into(const Block &tile, const Sum *sums) {
         const bool contiguous = tile.extent[lane_dimension] == tile.stride[1];
         const int64_t length = contiguous ? volume(tile.extent) : tile.extent[lane_dimension];
         for (int64_t run = 0; run < volume(tile.extent) / length; run++, sums += length) {
-            float *dx = reinterpret_cast<float *>(tile.values) + run * tile.stride[1];
-            std::transform(sums, sums + length, dx, [](double sum) { return static_cast<float>(sum); });
+            Value *dx = reinterpret_cast<Value *>(tile.values) + run * tile.stride[1];
+            std::transform(sums, sums + length, dx, [](Sum sum) { return static_cast<Value>(sum); });
         }
     }
 
     Operands operands_;
     Stage::Axes axes_;
     int64_t overlap_;  // The most windows that hold one cell.
+    bool is_adaptive_;
     Tiling tiling_;
+    uint64_t linear_step_ = 0;  // If windows lie along the width alone, from one tap to the next.
     std::array<uint64_t, max_rank> cell_strides_{};
     std::array<uint64_t, 256> offsets_{};  // offset_of() for one-byte positions.
 };
 
 }  // namespace
 
-std::unique_ptr<Kernel> make_scatter(const View &view) {
-    return std::make_unique<Scatter>(view);
+std::unique_ptr<Kernel> make_scatter(const Work &work) {
+    const Stage::Axes axes = whole_axes(work);
+    const int64_t overlap = axes[0].most_taps() * axes[1].most_taps() * axes[2].most_taps();
+    // A 16-bit float's bits can be added to zero as an integer, but to nothing else.
+    if (work.value_bytes() == 2 && overlap > 1) return nullptr;
+    return std::make_unique<Scatter>(work, axes, overlap);
 }
 
 }  // namespace pooltune::internal::general

@@ -15,11 +15,10 @@ double border_share(const Axis &axis) {
 
 }  // namespace
 
-Stage::Stage(const Axes &axes, Target target, Variant variant)
-    : axes_(axes), routine_(variant.routine), code_(target, variant) {
-    variant.step = 2;
-    if (axes[0].shift() == 2 && index_of(variant) < variants.size()) {
-        stepped_.emplace(target, variant);
+Stage::Stage(const Axes &axes, const Work &work, const Code &code) : axes_(axes), code_(code) {
+    if (Variant variant = code.variant(); axes[0].shift() == 2) {
+        variant.step = 2;
+        stepped_ = Code::find(work, variant);
     }
     for (int a = 0; a < max_rank; a++) {
         taps_ *= axes[a].mean_taps();
@@ -29,12 +28,21 @@ Stage::Stage(const Axes &axes, Target target, Variant variant)
     }
 }
 
-bool Stage::weights_sources() const {
-    return routine_ == Routine::Share || routine_ == Routine::PreciseShare;
+// Cells that lie in the same windows differ only in their positions.
+bool Stage::merges_neighbours() const {
+    return is_gradient(code_.variant().routine) && code_.variant().routine != Routine::Route;
 }
 
 bool Stage::has_weight_table(int axis) const {
-    return weights_sources() && !axes_[axis].weights().is_uniform();
+    return code_.variant().routine == Routine::Share && !axes_[axis].weights().is_uniform();
+}
+
+// The interior has brought in what the ends of its rows need.
+int64_t Stage::fresh_taps(int axis, const Run &run) const {
+    const Axis &windows = axes_[axis];
+    if (windows.interior().size() == 0) return run.reach.count;
+    if (axis == 0 && run.source_step == 0) return 0;
+    return std::min(run.reach.count, windows.source_step() == 1 ? windows.shift() : 1);
 }
 
 Box Stage::sources(const Box &results) const {
@@ -56,7 +64,7 @@ int64_t Stage::weights_in_scratch(int axis, const Extents &results) const {
 int64_t Stage::table_bytes(const Extents &results) const {
     int64_t bytes = 0;
     for (int a = 0; a < max_rank; a++) {
-        bytes += weights_in_scratch(a, results) * int64_t{sizeof(float)};
+        bytes += weights_in_scratch(a, results) * int64_t{sizeof(double)};
     }
     return round_up(bytes, scratch_alignment);
 }
@@ -82,7 +90,11 @@ double Stage::cycles(const Extents &results, bool in_rows) const {
     double calls = 1;
     for (int a = 0; a < max_rank; a++) {
         const auto extent = static_cast<double>(results[a + 1]);
-        calls *= std::min(extent, static_cast<double>(axes_[a].period()) + extent * border_share(axes_[a]));
+        double runs = std::min(extent, static_cast<double>(axes_[a].period()) + extent * border_share(axes_[a]));
+        if (merges_neighbours() && axes_[a].window().adaptive) {
+            runs = std::min(runs, 2 * static_cast<double>(axes_[a].most_sources(results[a + 1])));
+        }
+        calls *= runs;
     }
     const auto rows = static_cast<double>(results[2] * results[3] * results[4]);
     return calls * (cycles_per_call + taps_ * cycles_per_listed_tap) +
@@ -96,14 +108,14 @@ void Stage::for_each_run(int axis, Range results, int64_t longest_step, const Vi
     const Axis &windows = axes_[axis];
     const int64_t period = windows.period();
     Range interior = intersect(windows.interior(), results);
-    const int64_t least_repeats = weights_sources() && period > 2 ? period : 1;
+    const int64_t least_repeats = merges_neighbours() && period > 2 ? period : 1;
     if (interior.size() < least_repeats * period || std::max(period, windows.shift()) > longest_step)
         interior = {results.end, results.end};
 
     const auto visit_border = [&](Range border) {
         for (int64_t result = border.begin; result < border.end;) {
             Run run{result, 1, 1, 0, windows.reach(result)};
-            for (result++; weights_sources() && result < border.end; result++, run.count++) {
+            for (result++; merges_neighbours() && result < border.end; result++, run.count++) {
                 const Reach next = windows.reach(result);
                 if (next.first != run.reach.first || next.count != run.reach.count) break;
             }
@@ -131,9 +143,13 @@ void Stage::gather(const Tile &tile, int axis, const Block &source, const Stenci
         to.stride[d] *= run.result_step;
         to.extent[d] = run.count;
         Stencil narrowed = stencil;
-        narrowed.axes[axis] = {run.reach.count,         windows.source_step(),
-                               source.stride[d],        run.reach.position,
-                               windows.position_step(), has_weight_table(axis) ? tile.weights[axis] + first : nullptr};
+        narrowed.axes[axis] = {run.reach.count,
+                               windows.source_step(),
+                               source.stride[d],
+                               run.reach.position,
+                               windows.position_step(),
+                               tile.cached ? 0 : fresh_taps(axis, run),
+                               has_weight_table(axis) ? tile.weights[axis] + first : nullptr};
         if (!has_weight_table(axis)) narrowed.weight *= windows.weights().at(run.first);
         if (axis > 0) return gather(tile, axis - 1, from, narrowed, to);
 
@@ -149,23 +165,23 @@ void Stage::gather(const Tile &tile, int axis, const Block &source, const Stenci
 
 std::vector<Stage::Call> Stage::record(const Block &source, const Box &results, const Block &result) const {
     std::vector<Call> calls;
-    gather({sources(results), results, {}, &calls}, max_rank - 1, source, {}, result);
+    gather({sources(results), results, {}, &calls, true}, max_rank - 1, source, {}, result);
     return calls;
 }
 
 void Stage::Call::run(const Block &sources, const Block &results) const {
     const auto placed = [](Block block, const Block &tensor) {
         block.values = tensor.values + reinterpret_cast<intptr_t>(block.values);
-        block.positions = tensor.positions + reinterpret_cast<intptr_t>(block.positions);
+        block.extras = tensor.extras + reinterpret_cast<intptr_t>(block.extras);
         return block;
     };
     code->gather(placed(source, sources), stencil, placed(result, results));
 }
 
-void Stage::run(const Block &source, const Box &results, const Block &result, std::byte *scratch) const {
+void Stage::run(const Block &source, const Box &results, const Block &result, std::byte *scratch, bool cached) const {
     if (volume(result.extent) == 0) return;
-    Tile tile{sources(results), results, {}, nullptr};
-    auto *table = reinterpret_cast<float *>(scratch);
+    Tile tile{sources(results), results, {}, nullptr, cached};
+    auto *table = reinterpret_cast<double *>(scratch);
     for (int a = 0; a < max_rank; a++) {
         if (!has_weight_table(a)) continue;
         const Range outputs = tile.sources[a + 1];

@@ -24,17 +24,19 @@ public:
         void run(const Block &sources, const Block &results) const;
     };
 
-    Stage(const Axes &axes, Target target, Variant variant);
+    Stage(const Axes &axes, const Work &work, const Code &code);
 
     const Axes &axes() const { return axes_; }
+    int result_bytes() const { return element_bytes(code_.variant().to); }
     Box sources(const Box &results) const;
     Extents most_sources(const Extents &results) const;
     int64_t table_bytes(const Extents &results) const;
     // `in_rows` says whether the lanes of one cell are followed by those of the next.
     double cycles(const Extents &results, bool in_rows) const;
 
-    // `source` holds sources(results). `scratch` has room for table_bytes().
-    void run(const Block &source, const Box &results, const Block &result, std::byte *scratch) const;
+    // `source` holds sources(results). `scratch` has room for table_bytes(). A source that is `cached` is not
+    // prefetched.
+    void run(const Block &source, const Box &results, const Block &result, std::byte *scratch, bool cached) const;
     // The same for blocks that have no address yet. The stage must need no tables.
     std::vector<Call> record(const Block &source, const Box &results, const Block &result) const;
 
@@ -48,11 +50,13 @@ private:
 
     struct Tile {
         Box sources, results;
-        std::array<const float *, max_rank> weights;  // For a Share: those of `sources`.
-        std::vector<Call> *record;                    // If there is one, calls go there instead.
+        std::array<const double *, max_rank> weights;  // For a Share: those of `sources`.
+        std::vector<Call> *record;                     // If there is one, calls go there instead.
+        bool cached;
     };
 
-    bool weights_sources() const;
+    bool merges_neighbours() const;
+    int64_t fresh_taps(int axis, const Run &run) const;
     bool has_weight_table(int axis) const;
     int64_t weights_in_scratch(int axis, const Extents &results) const;
     const Code *code_along_rows(int64_t lanes, int64_t columns) const;
@@ -61,11 +65,10 @@ private:
     void gather(const Tile &tile, int axis, const Block &source, const Stencil &stencil, const Block &result) const;
 
     Axes axes_;
-    Routine routine_;
     Code code_;
     std::optional<Code> stepped_;  // For lanes along rows at stride 2.
     double taps_ = 1;
-    std::array<std::vector<float>, max_rank> all_weights_;  // Only where even one result needs too many for scratch.
+    std::array<std::vector<double>, max_rank> all_weights_;  // Only where even one result needs too many for scratch.
 };
 
 // What one result costs a gather beside its taps, counted in taps.

@@ -12,19 +12,21 @@
 namespace pooltune::internal::general {
 namespace {
 
+constexpr Format with_positions{sizeof(float), 1};
 constexpr int64_t unit_elements = 8192;
 constexpr int64_t max_call_elements = 1 << 30;
 
 class Sweep final : public Kernel {
 public:
-    Sweep(const View &view, Pass pass, const SweepCode &code, SweptColumns columns, SweptRows rows)
-        : operands_(view, pass),
+    Sweep(const Work &work, const SweepCode &code, SweptColumns columns, SweptRows rows)
+        : operands_(work),
           code_(code),
           columns_(std::move(columns)),
           rows_(std::move(rows)),
           item_rows_(std::ssize(rows_.lines)),
-          item_sources_(view.item_sources(pass)),
-          row_results_(view.inner * operands_.results()[1]) {
+          item_sources_(work.is_backward() ? work.view.item_outputs() : work.view.item_inputs()),
+          row_results_(work.view.inner * operands_.results()[1]) {
+        const View &view = work.view;
         const SweepVariant &variant = code.variant();
         const Window &w = view.windows[0];
         const int64_t item = std::max(view.item_inputs(), view.item_outputs());
@@ -46,7 +48,7 @@ public:
 
     size_t scratch_bytes() const override {
         if (edges_.empty() && overwritten_rows_ == 0) return 0;
-        return copied_bytes() + Block::scratch_bytes(written_, 1);
+        return copied_bytes() + Block::scratch_bytes(written_, with_positions);
     }
 
     void run(const Tensors &tensors, Range units, std::byte *scratch) const noexcept override {
@@ -69,7 +71,7 @@ private:
 
     int64_t items() const { return operands_.results()[item_dimension]; }
     int64_t all_rows() const { return items() * item_rows_; }
-    int64_t copied_bytes() const { return Block::scratch_bytes(code_.variant().rows * read_.size(), 1); }
+    int64_t copied_bytes() const { return Block::scratch_bytes(code_.variant().rows * read_.size(), with_positions); }
 
     // Lists the rows that would read outside the source. Only items and slices near its ends can have any.
     void find_edges() {
@@ -122,17 +124,17 @@ private:
     }
 
     static void copy(const Block &from, const Block &to, int64_t elements) {
-        std::memcpy(to.values, from.values, elements * value_bytes);
-        if (from.position_bytes > 0) std::memcpy(to.positions, from.positions, elements);
+        std::memcpy(to.values, from.values, elements * sizeof(float));
+        if (from.format.extra_bytes > 0) std::memcpy(to.extras, from.extras, elements);
     }
 
     void run_through_scratch(const Job &job, int64_t row) const {
         const SweptLine &line = rows_.lines[row % item_rows_];
         const int count = code_.variant().rows;
         const int64_t pitch = read_.size();
-        const Block sources = Block::in_scratch(job.scratch, job.source.position_bytes, {count * pitch, 1, 1, 1, 1});
+        const Block sources = Block::in_scratch(job.scratch, job.source.format, {count * pitch, 1, 1, 1, 1});
         const Block results =
-            Block::in_scratch(job.scratch + copied_bytes(), job.result.position_bytes, {written_, 1, 1, 1, 1});
+            Block::in_scratch(job.scratch + copied_bytes(), job.result.format, {written_, 1, 1, 1, 1});
         std::array<SweptRow, max_swept_rows> list;
         std::copy_n(rows_.list(line), count, list.begin());
         for (int i = 0; i < count; i++) {
@@ -140,7 +142,7 @@ private:
             const Range inside = intersect({first, first + pitch}, {0, items() * item_sources_});
             const Block copied = sources.moved(i * pitch);
             // Garbage would be masked, but might first be taken for a NaN.
-            if (inside.size() < pitch) std::memset(copied.values, 0, pitch * value_bytes);
+            if (inside.size() < pitch) std::memset(copied.values, 0, pitch * sizeof(float));
             copy(job.source.moved(inside.begin), copied.moved(inside.begin - first), inside.size());
             list[i].offset = static_cast<int32_t>(i * pitch);
         }
@@ -185,22 +187,21 @@ bool suits(const SweepVariant &variant, const View &view, const Stage::Axes &axe
 
 }  // namespace
 
-std::unique_ptr<Kernel> make_sweep(const View &view, Pass pass, Target target) {
-    const bool backward = pass == Pass::Backward;
-    if (view.taps() > max_plain_terms || std::max(view.item_inputs(), view.item_outputs()) > max_call_elements)
+std::unique_ptr<Kernel> make_sweep(const Work &work) {
+    const View &view = work.view;
+    if (view.dtype != DataType::F32 || is_adaptive(view) || view.taps() > max_plain_terms ||
+        std::max(view.item_inputs(), view.item_outputs()) > max_call_elements) {
         return nullptr;
-    const Stage::Axes axes = whole_axes(view, pass);
-    const Routine routine = view.op == Op::Avg      ? (backward ? Routine::Share : Routine::Sum)
-                            : backward              ? Routine::Route
-                            : pass == Pass::Forward ? Routine::Max
-                                                    : Routine::Argmax;
-    const auto code = SweepCode::find(
-        target, [&](const SweepVariant &variant) { return variant.routine == routine && suits(variant, view, axes); });
+    }
+    const Stage::Axes axes = whole_axes(work);
+    const auto code = SweepCode::find(work.target, [&](const SweepVariant &variant) {
+        return variant.routine == work.routine && suits(variant, view, axes);
+    });
     if (!code) return nullptr;
     auto columns = SweptColumns::of(axes[0], code->variant(), view.inner);
-    auto rows = SweptRows::of(axes, code->variant(), Operands(view, pass).sources());
+    auto rows = SweptRows::of(axes, code->variant(), Operands(work).sources());
     if (!columns || !rows) return nullptr;
-    auto sweep = std::make_unique<Sweep>(view, pass, *code, std::move(*columns), std::move(*rows));
+    auto sweep = std::make_unique<Sweep>(work, *code, std::move(*columns), std::move(*rows));
     if (sweep->scratch_bytes() > max_scratch_bytes) return nullptr;
     return sweep;
 }

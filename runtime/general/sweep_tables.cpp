@@ -12,7 +12,9 @@ constexpr int64_t max_lines = 8192;
 void describe_period(const Axis &axis, const SweepVariant &variant, int64_t channels, int64_t period, int32_t *fields) {
     const int pitch = variant.table_lanes();
     const Window &w = axis.window();
-    const auto weight = [&](int64_t output) { return std::bit_cast<int32_t>(axis.weights().at(output)); };
+    const auto weight = [&](int64_t output) {
+        return std::bit_cast<int32_t>(static_cast<float>(axis.weights().at(output)));
+    };
     const auto link = [&](int phase, int read) -> int32_t & { return fields[variant.link_field(phase, read) * pitch]; };
     const auto note = [&](int read) -> int32_t & { return fields[variant.note_field(read) * pitch]; };
     if (!variant.is_backward()) {
@@ -145,11 +147,11 @@ std::optional<SweptRows> SweptRows::of(const Stage::Axes &axes, const SweepVaria
                 const int64_t dy = j * y.source_step();
                 const int64_t dz = k * z.source_step();
                 const int64_t position = down.position + j * y.position_step() + back.position + k * z.position_step();
-                const float weight = variant.is_backward()
-                                         ? y.weights().at(down.first + dy) * z.weights().at(back.first + dz)
-                                         : y.weights().at(row) * z.weights().at(slice);
-                next = {static_cast<int32_t>(dy * row_pitch + dz * slice_pitch), static_cast<int32_t>(position), weight,
-                        -1};
+                const double weight = variant.is_backward()
+                                          ? y.weights().at(down.first + dy) * z.weights().at(back.first + dz)
+                                          : y.weights().at(row) * z.weights().at(slice);
+                next = {static_cast<int32_t>(dy * row_pitch + dz * slice_pitch), static_cast<int32_t>(position),
+                        static_cast<float>(weight), -1};
                 rows.lists.push_back(next);
             }
         }

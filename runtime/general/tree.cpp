@@ -20,18 +20,25 @@ constexpr int wide_position = 4;  // Bytes of a position until the end.
 
 template <class Position>
 void narrow_positions(const Block &from, const Block &to) {
-    const auto *wide = reinterpret_cast<const uint32_t *>(from.positions);
-    std::transform(wide, wide + from.extent[lane_dimension], reinterpret_cast<Position *>(to.positions),
+    const auto *wide = reinterpret_cast<const uint32_t *>(from.extras);
+    std::transform(wide, wide + from.extent[lane_dimension], reinterpret_cast<Position *>(to.extras),
                    [](uint32_t position) { return static_cast<Position>(position); });
 }
 
+// Leaves read the tensor's type. The rest work in that of partial results, which `ending` converts if they differ.
+struct Codes {
+    Code leaves, branches;
+    std::optional<Code> ending;
+};
+
 class TreeReduction final : public Kernel {
 public:
-    TreeReduction(const View &view, Pass pass, Target target)
-        : operands_(view, pass),
-          position_bytes_(operands_.position_bytes() > 0 ? wide_position : 0),
-          leaves_(target, variant(view, Routine::Argmax)),
-          branches_(target, variant(view, Routine::ArgmaxUnordered)),
+    TreeReduction(const Work &work, const View &view, const Codes &codes)
+        : operands_(work),
+          format_{element_bytes(work.partial_type()), work.position_bytes() > 0 ? wide_position : 0},
+          leaves_(codes.leaves),
+          branches_(codes.branches),
+          ending_(codes.ending),
           weight_(Weights::of(view, 0).at(0)),
           row_cells_(view.inner >= vector_lanes ? 1
                      : view.inner == 1          ? 4 * vector_lanes
@@ -56,10 +63,14 @@ public:
             const Block result = operands_.result(tensors).cropped(box);
             box[1] = {0, operands_.sources()[1]};
             const Block total = reduce_item(operands_.source(tensors).cropped(box), scratch);
-            std::memcpy(result.values, total.values, total.extent[lane_dimension] * value_bytes);
-            if (result.position_bytes == 1) narrow_positions<uint8_t>(total, result);
-            if (result.position_bytes == 2) narrow_positions<uint16_t>(total, result);
-            if (result.position_bytes == 4) narrow_positions<uint32_t>(total, result);
+            if (ending_) {
+                ending_->along_rows(total, lanes.size(), 1, weight_, result);
+            } else {
+                std::memcpy(result.values, total.values, lanes.size() * format_.value_bytes);
+            }
+            if (result.format.extra_bytes == 1) narrow_positions<uint8_t>(total, result);
+            if (result.format.extra_bytes == 2) narrow_positions<uint16_t>(total, result);
+            if (result.format.extra_bytes == 4) narrow_positions<uint32_t>(total, result);
         }
     }
 
@@ -68,10 +79,8 @@ public:
     }
 
 private:
-    Variant variant(const View &view, Routine with_positions) const {
-        if (view.op == Op::Avg) return {Routine::Sum};
-        return position_bytes_ > 0 ? Variant{with_positions, wide_position} : Variant{Routine::Max};
-    }
+    // The ending divides a sum of integers.
+    double root_weight() const { return is_integer(leaves_.variant().from) ? 1 : weight_; }
 
     // Of partial results between the rows and the root.
     int64_t levels() const {
@@ -80,10 +89,10 @@ private:
         return levels;
     }
 
-    int64_t level_bytes() const { return Block::scratch_bytes(fan_in * most_lanes_ * row_cells_, position_bytes_); }
+    int64_t level_bytes() const { return Block::scratch_bytes(fan_in * most_lanes_ * row_cells_, format_); }
 
     int64_t lanes_in_scratch() const {
-        const int64_t lane_bytes = (levels() + 1) * fan_in * (value_bytes + wide_position);
+        const int64_t lane_bytes = (levels() + 1) * fan_in * (format_.value_bytes + wide_position);
         return int64_t{max_scratch_bytes} / lane_bytes / vector_lanes * vector_lanes;
     }
 
@@ -94,27 +103,28 @@ private:
     }
 
     // Joins each `group` rows of `source` into a row of `result`. Row i of a group is at `position + i * spacing`.
-    static void join_rows(const Code &code, const Block &source, int64_t group, int64_t position, int64_t spacing,
-                          float weight, const Block &result) {
+    void join_rows(const Code &code, const Block &source, int64_t group, int64_t position, int64_t spacing,
+                   double weight, const Block &result) const {
         const int64_t pitch = source.stride[1];
         for (int64_t i = 0; i < result.extent[1];) {
             Block rows = source.moved(i * group * pitch);
             rows.stride[1] = group * pitch;
             const int64_t left = source.extent[1] - i * group;
             const int64_t groups = rows.stride[1] <= max_extent ? std::max<int64_t>(left / group, 1) : 1;
-            const Taps taps{std::min(group, left), 1, pitch, position, spacing};
+            const int64_t count = std::min(group, left);
+            const Taps taps{count, 1, pitch, position, spacing, &code == &leaves_ ? count : 0};
             code.gather(rows, {{taps}, weight}, result.cropped(1, {i, i + groups}));
             i += groups;
         }
     }
 
-    void reduce(const Block &rows, float weight, const Block &result, std::byte *scratch) const {
+    void reduce(const Block &rows, double weight, const Block &result, std::byte *scratch) const {
         const int64_t count = rows.extent[1];
         if (count <= fan_in) return join_rows(leaves_, rows, count, 0, row_cells_, weight, result);
         int64_t span = fan_in;
         while (span * fan_in < count) span *= fan_in;
         const Block partials =
-            Block::in_scratch(scratch, position_bytes_, {rows.extent[lane_dimension], ceil_div(count, span), 1, 1, 1});
+            Block::in_scratch(scratch, format_, {rows.extent[lane_dimension], ceil_div(count, span), 1, 1, 1});
         if (span == fan_in) {
             join_rows(leaves_, rows, span, 0, row_cells_, 1, partials);
         } else {
@@ -131,18 +141,16 @@ private:
         const int64_t lanes = item.extent[lane_dimension];
         const int64_t left_over = item.extent[1] - rows_ * row_cells_;
         const int64_t count = row_cells_ + left_over;
-        const Block root =
-            Block::in_scratch(scratch, position_bytes_, {lanes, 1 + count + ceil_div(count, fan_in), 1, 1, 1});
+        const Block root = Block::in_scratch(scratch, format_, {lanes, 1 + count + ceil_div(count, fan_in), 1, 1, 1});
         const Block total = root.cropped(1, {0, 1});
         if (row_cells_ == 1) {
-            reduce(item, weight_, total, scratch + level_bytes());
+            reduce(item, root_weight(), total, scratch + level_bytes());
             return total;
         }
         const Block cells = root.cropped(1, {1, 1 + count});
         const auto as_rows = [&](const Block &block, int64_t first, int64_t row_cells, int64_t rows) {
             const Block corner = block.moved(first * lanes);
-            return Block::dense(corner.values, corner.positions, corner.position_bytes,
-                                {row_cells * lanes, rows, 1, 1, 1});
+            return Block::dense(corner.values, corner.extras, corner.format, {row_cells * lanes, rows, 1, 1, 1});
         };
         reduce(as_rows(item, 0, row_cells_, rows_), 1, as_rows(cells, 0, row_cells_, 1), scratch + level_bytes());
         if (left_over > 0) {
@@ -151,22 +159,36 @@ private:
         }
         const Block groups = root.cropped(1, {1 + count, root.extent[1]});
         join_rows(branches_, cells, fan_in, 0, 1, 1, groups);
-        join_rows(branches_, groups, groups.extent[1], 0, fan_in, weight_, total);
+        join_rows(branches_, groups, groups.extent[1], 0, fan_in, root_weight(), total);
         return total;
     }
 
     Operands operands_;
-    int position_bytes_;
+    Format format_;  // Of partial results.
     Code leaves_, branches_;
-    float weight_;
+    std::optional<Code> ending_;
+    double weight_;
     int64_t row_cells_, rows_, most_lanes_;
     Tiling tiling_;
 };
 
 }  // namespace
 
-std::unique_ptr<Kernel> make_tree_reduction(const View &view, Pass pass, Target target) {
-    return std::make_unique<TreeReduction>(view, pass, target);
+std::unique_ptr<Kernel> make_tree_reduction(const Work &work) {
+    const DataType type = work.view.dtype;
+    const DataType partial = work.partial_type();
+    Variant leaf{work.routine, Walk::List, 0, 1, type, partial};
+    Variant branch{work.routine, Walk::List, 0, 1, partial, partial};
+    if (work.routine == Routine::Sum && is_integer(type)) leaf.bytes = integer_sum_bytes(fan_in);
+    if (work.routine == Routine::Argmax) {
+        leaf = {Routine::Argmax, Walk::Loops, wide_position, 1, type, partial};
+        branch = {Routine::ArgmaxUnordered, Walk::Loops, wide_position, 1, partial, partial};
+    }
+    const auto leaves = Code::find(work, leaf);
+    const auto branches = Code::find(work, branch);
+    if (!leaves || !branches) return nullptr;
+    const auto ending = Code::find(work, {Routine::Convert, Walk::Flat, 0, 1, partial, type});
+    return std::make_unique<TreeReduction>(work, work.view, Codes{*leaves, *branches, ending});
 }
 
 }  // namespace pooltune::internal::general

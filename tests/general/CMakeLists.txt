@@ -1,5 +1,5 @@
 pooltune_add_tests(general_test
-    SOURCES check.cpp forms_test.cpp large_test.cpp lone_nan_test.cpp random_test.cpp sweep_test.cpp
+    SOURCES check.cpp forms_test.cpp kinds_test.cpp large_test.cpp lone_nan_test.cpp random_test.cpp sweep_test.cpp
     LIBRARIES pooltune_lone_nan pooltune_measure pooltune_test_support)
 
 # The runtime lives beside other Halide runtimes, so the kernels may neither define nor need any part of one.

@@ -64,12 +64,13 @@ const std::vector<Case> cases{
     {"ShortRows", global(Max, ChannelsFirst, {3, 50, 7, 7}), "along rows", "scatter"},
     {"LongRows", global(Max, ChannelsFirst, {1, 5, 64, 64}), "along rows", "scatter"},
     {"RowSums", global(Avg, ChannelsFirst, {1, 5, 33}), "along rows", "broadcast"},
-    {"OneLargePlane", global(Max, ChannelsFirst, {1, 1, 317, 317}), "tree", "scatter"},
+    {"OneLargePlane", global(Max, ChannelsFirst, {1, 1, 317, 317}), "", "scatter"},
+    {"SumOfOneLargePlane", global(Avg, ChannelsFirst, {1, 1, 317, 317}), "tree", "broadcast"},
     {"TreeOfFewChannels", global(Max, ChannelsLast, {1, 3, 71, 73}), "tree", "scatter"},
     {"SumsOfFewChannels", global(Avg, ChannelsLast, {1, 7, 71, 73}), "tree", "broadcast"},
     {"TreeOfManyChannels", global(Max, ChannelsLast, {1, 130, 17, 17}), "tree", "scatter"},
     {"SumsOfManyChannels", global(Avg, ChannelsLast, {1, 1030, 7, 7}), "tree", "broadcast"},
-    {"TinyGlobal", global(Avg, ChannelsLast, {5, 20, 2, 2}), "channels", "channels"},
+    {"TinyGlobal", global(Avg, ChannelsLast, {5, 20, 2, 2}), "channels", "broadcast"},
 };
 
 void PrintTo(const Case &tested, std::ostream *stream) {
@@ -81,7 +82,7 @@ class GeneralForm : public testing::TestWithParam<Case> {};
 TEST_P(GeneralForm, IsReachedAndRight) {
     const Case &tested = GetParam();
     for (const Pass pass : all_passes) {
-        if (kernel_pass(tested.request.op, pass) != pass) continue;
+        if (kernel_pass(tested.request.op, pass) != pass || pass == Pass::BackwardFromXY) continue;
         EXPECT_THAT(general_kernel(tested.request, pass)->describe(),
                     testing::HasSubstr(pass == Pass::Backward ? tested.backward : tested.forward))
             << name(pass);

@@ -15,10 +15,8 @@ std::vector<float> run_all(const Request &request, Pass pass, const std::vector<
     const Problem problem = resolve(request);
     std::vector<float> result(pass == Pass::Backward ? problem.input_elements() : problem.output_elements());
     const auto kernel = general_kernel(request, pass);
-    run_units(*kernel,
-              {std::as_bytes(std::span(source)).data(), std::as_writable_bytes(std::span(result)).data(),
-               static_cast<std::byte *>(saved)},
-              {0, kernel->units()});
+    run_kernel(*kernel, {std::as_bytes(std::span(source)).data(), std::as_writable_bytes(std::span(result)).data(),
+                         static_cast<std::byte *>(saved)});
     return result;
 }
 
@@ -62,7 +60,9 @@ TEST(GeneralGradients, StridedAndLargerThanCache) {
     std::vector<float> dy(channels * side * side / 9);
     std::iota(dy.begin(), dy.end(), 1.0f);
     const std::vector<float> dx = run_all(request, Pass::Backward, dy);
-    EXPECT_EQ(first_wrong(reference_backward(resolve(request), dy, {}), dx), -1);
+    EXPECT_EQ(first_wrong(reference_backward(resolve(request), std::as_bytes(std::span(dy)), {}),
+                          std::as_bytes(std::span(dx))),
+              -1);
 }
 
 // One plane of 5 x 2^30 cells, with windows so far apart that only a few pages of it are ever touched.
@@ -116,21 +116,44 @@ TEST_F(GeneralHugePlane, LastUnitOfBackward) {
     EXPECT_EQ(cell(4, width - 1), 12);
 }
 
+// Rounding must see the exact sum, which here is past 32 bits and one above a tie.
+TEST(GeneralSums, IntegerMeanOfManyCells) {
+    constexpr int64_t cells = int64_t{1} << 25;
+    std::vector<uint8_t> x(cells + 1, 254);
+    std::fill_n(x.begin(), cells / 2, 255);
+    const auto mean = [&](Request request) {
+        request.op = Op::Avg;
+        request.dtype = DataType::U8;
+        uint8_t y = 0;
+        run_kernel(*general_kernel(request, Pass::Forward),
+                   {std::as_bytes(std::span(x)).data(), reinterpret_cast<std::byte *>(&y)});
+        return y;
+    };
+    for (const int expected : {254, 255}) {
+        EXPECT_EQ(mean({.shape = {1, 1, cells}, .global = true}), expected);
+        EXPECT_EQ(mean({.shape = {1, 1, cells + 1}, .kernel = {cells}, .stride = {2}}), expected);
+        x[cells - 1] = 255;
+    }
+}
+
 TEST(GeneralPlans, ScratchIsBoundedAtAnySize) {
-    for (const Op op : {Op::Max, Op::Avg}) {
-        for (const Layout layout : {Layout::ChannelsFirst, Layout::ChannelsLast}) {
-            for (Request request :
-                 std::vector<Request>{{.shape = {1 << 20, 1000, 1000, 1000}, .kernel = {13}, .stride = {1}},
+    const std::vector<Request> layers{{.shape = {1 << 10, 1000, 1000, 1000}, .kernel = {13}, .stride = {1}},
                                       {.shape = {1, 1, max_extent}, .kernel = {1921}, .stride = {1}},
                                       {.shape = {1, 1, max_extent}, .kernel = {1 << 30}, .stride = {1}},
-                                      {.shape = {1, 3, 1 << 30, 9000, 9000}, .kernel = {3}, .stride = {2}},
+                                      {.shape = {1, 3, 1 << 28, 9000, 9000}, .kernel = {3}, .stride = {2}},
                                       {.shape = {2, max_extent, 9}, .kernel = {5}, .stride = {1}},
                                       {.shape = {1, 100000, max_extent}, .global = true},
-                                      {.shape = {1, 15, max_extent}, .global = true}}) {
-                request.op = op;
+                                      {.shape = {1, 15, max_extent}, .global = true},
+                                      {.shape = {1, 2, max_extent}, .output_size = {1000}},
+                                      {.shape = {1, 2, 10}, .output_size = {100003}}};
+    for (Request request : layers) {
+        for (const Request &kind : every_kind()) {
+            if (kind.op == Op::Lp && !request.output_size.empty()) continue;
+            request = of_kind(request, kind);
+            for (const Layout layout : {Layout::ChannelsFirst, Layout::ChannelsLast}) {
                 request.layout = layout;
-                for (const Pass pass : all_passes) {
-                    const auto kernel = general_kernel(request, kernel_pass(op, pass));
+                for (const Pass pass : resolve(request).kernel_passes()) {
+                    const auto kernel = general_kernel(request, pass);
                     EXPECT_LE(kernel->scratch_bytes(), max_scratch_bytes) << kernel->describe();
                     EXPECT_GT(kernel->units(), 0) << kernel->describe();
                 }

@@ -14,8 +14,12 @@ void check_seeds(uint64_t first, uint64_t count, const RequestLimits &limits) {
     for (uint64_t seed = first; seed < first + count && !testing::Test::HasFailure(); seed++) {
         SCOPED_TRACE(testing::Message() << "seed " << seed);
         const Request request = random_request(seed, limits);
-        for (const Pass pass : all_passes) {
-            if (kernel_pass(request.op, pass) == pass) expect_right(request, pass, seed);
+        for (const Pass pass : resolve(request).kernel_passes()) {
+            if (limits.dtypes.size() > 1 || pass == Pass::BackwardFromXY) {
+                expect_right_briefly(request, pass, seed);
+            } else {
+                expect_right(request, pass, seed);
+            }
         }
     }
 }
@@ -30,6 +34,26 @@ TEST(GeneralRandom, FewChannels) {
 
 TEST(GeneralRandom, LargerLayers) {
     check_seeds(2000, 80, {.elements = 60000, .channels = 200});
+}
+
+RequestLimits of_every_kind(RequestLimits limits) {
+    limits.ops = pooling_ops;
+    limits.dtypes = all_dtypes;
+    limits.ties = all_ties;
+    limits.adaptive = true;
+    return limits;
+}
+
+TEST(GeneralRandom, SmallLayersOfEveryKind) {
+    check_seeds(3000, 700, of_every_kind({.elements = 2000, .taps = 300}));
+}
+
+TEST(GeneralRandom, FewChannelsOfEveryKind) {
+    check_seeds(4000, 100, of_every_kind({.elements = 30000, .taps = 60, .channels = 4}));
+}
+
+TEST(GeneralRandom, LargerLayersOfEveryKind) {
+    check_seeds(5000, 80, of_every_kind({.elements = 40000, .taps = 300, .channels = 300}));
 }
 
 }  // namespace
