@@ -79,11 +79,15 @@ private:
     double stream_harm() const {
         const View &view = spec_.view;
         if (s_.algorithm == Algorithm::Reduce) return w_.stream * (is_packed(0) ? s_.group : s_.unroll);
+        // Cells a multiple of 1 KB apart share a few cache sets, so a line may be gone before its second vector.
+        const bool shares_sets = !is_packed(0) && view.inner * element_bytes(view.dtype) % 1024 == 0;
+        const bool half_lines = s_.vector_width * size_ < 16;
+        if (s_.algorithm == Algorithm::Staged && shares_sets && half_lines) return w_.staged_conflict;
         if (uses_scratch() || (is_packed(0) && !is_cut(0) && tiling_.run(tiling_.source) <= 32)) return 0;
         double harm = w_.stream * real(tiling_.runs(tiling_.result) + tiling_.runs(tiling_.source));
-        // Cells a multiple of 1 KB apart share a few cache sets, so a line may be gone before its second vector.
-        if (!is_packed(0) && view.inner % 256 == 0) {
-            if (tiling_.source[0].size() > 8 && s_.vector_width < 16) harm += w_.conflict;
+
+        if (shares_sets) {
+            if (tiling_.source[0].size() > 8 && half_lines) harm += w_.conflict;
             if (tiling_.result[0].size() > 8) harm += w_.conflict;
         }
         return s_.prefetch > 0 && int64_t{s_.prefetch} * 2 <= view.inner * 4 ? harm * w_.near_prefetch : harm;
@@ -121,7 +125,8 @@ private:
     double column_cost() const {
         const double rows = real(window(1).kernel * window(2).kernel) / real(window(1).stride * window(2).stride);
         const double tests = copies_outputs(spec_, s_) ? real(window(0).stride) : real(window(0).kernel);
-        if (!is_packed(1)) return rows * tests * w_.test;
+        if (!is_packed(1))
+            return rows * tests * w_.test * (spec_.view.taps() > vector_registers(spec_.target) ? w_.many_tests : 1);
         const double phases = real(window(1).stride);  // Lanes differ in phase, so each computes all.
         return rows * phases * (tests * w_.test + 2 * (phases == 1 ? w_.load : w_.shuffle));
     }
@@ -221,7 +226,7 @@ private:
         for (int axis = tiling_.packed; axis < max_rank; axis++) {
             if (moving_border(axis)) pointers *= std::min(real(tiling_.source[axis].size()), 3.0);
         }
-        return with_code(cost + pointers * w_.clamp + std::max(pointers - 10, 0.0) * loops());
+        return with_code(cost + pointers * w_.clamp + std::max(pointers - 10, 0.0) * loops() * w_.pointer);
     }
 
     // Long code is slow to compile, and overflows the cache of decoded instructions.

@@ -67,6 +67,7 @@ Values tile_sizes(const KernelSpec &spec, Algorithm algorithm, Lanes lanes, int 
         if (steps * spec.view.inner <= 64 && w.stride < 4) return {"all"};
         return even_sizes(steps, whole_vectors, {1, 2, 4, 8, 16});
     }
+    if (in_scratch && w.stride > 8) return even_sizes(steps, 1, {1, 2, 4, 8});
     if (in_scratch)
         return axis == 2 ? even_sizes(steps, 1, {2, 4, 8, 16}) : even_sizes(steps, 1, {4, 8, 16, 24, 32, 64});
     if (axis == 2) return even_sizes(steps, 1, {1, 2, 4});
@@ -83,6 +84,8 @@ Values channel_blocks(const KernelSpec &spec, Algorithm algorithm) {
         if (inner > 128 && inner % 32 == 0) blocks.push_back(concat(inner / 2));  // For two threads, in place.
         return blocks;
     }
+    if (algorithm == Algorithm::Staged && spec.view.windows[0].stride > 8)
+        return even_sizes(inner, vector, {2, 8, 16, 32, 64});
     if (algorithm == Algorithm::Staged) return even_sizes(inner, vector, {1, 2, 4, 8});
     if (algorithm == Algorithm::Reduce) return even_sizes(inner, vector, {1, 2, 4, 8, 16, 32, 128});
     return even_sizes(inner, vector, {4, 10, 32});
@@ -92,9 +95,9 @@ Values vector_widths(const KernelSpec &spec, Lanes lanes) {
     const int native = usual_width(spec);
     const int64_t length = spec.view.inner * (lanes == Lanes::Channels ? 1 : spec.view.windows[0].length);
     Values widths{concat(native)};
-    // A whole cache line at a time, but not with positions, whose masks LLVM would pack.
-    if (lanes == Lanes::Channels && native * lane_bytes(spec) < 64 && spec.pass != Pass::ForwardTraining)
-        widths.push_back(concat(2 * native));
+    // To use up a cache line sooner.
+    for (int width = 2 * native; lanes == Lanes::Channels && width * element_bytes(spec.view.dtype) <= 64; width *= 2)
+        widths.push_back(concat(width));
     for (int width = native / 2; width >= 4; width /= 2) {
         if (length < std::max(4 * width, 16) || (width > 4 && width == native / 2)) widths.push_back(concat(width));
     }

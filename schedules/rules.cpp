@@ -52,7 +52,9 @@ Verdict check_knobs(const KernelSpec &spec, const Schedule &s) {
         (s.lanes == Lanes::Channels || (s.algorithm != Algorithm::Scatter && s.algorithm != Algorithm::Reduce))) {
         return "groups are for scatter and reduce along rows or planes";
     }
-    if (s.vector_width > 16 && s.vector_width * lane_bytes(spec) > 64) return "a vector may have at most 64 bytes";
+    if (s.vector_width > 16 &&
+        s.vector_width * (s.lanes == Lanes::Channels ? element_bytes(spec.view.dtype) : lane_bytes(spec)) > 64)
+        return "a vector may have at most 64 bytes";
     if (s.group > 16 || s.unroll > 16) return "group and unroll may be at most 16";
     if (s.lanes != Lanes::Channels && s.channel_block > 0) return "only lanes along channels have a channel_block";
     if (s.lanes == Lanes::Planes && s.tile_width > 0) return "lanes along planes need whole rows";

@@ -4,6 +4,7 @@
 #include "generators/element.h"
 #include "generators/lp.h"
 #include "generators/x86.h"
+#include "schedules/tiling.h"
 
 namespace pooltune::internal {
 
@@ -40,7 +41,10 @@ Expr KernelIo::nothing() const {
 
 Partial KernelIo::enter(const Expr &stored) const {
     const View &view = spec.view;
-    const Expr value = widen(view.dtype, stored);
+    Expr value = widen(view.dtype, stored);
+    // If LLVM sees that floats came from f16, it compares and selects in f16, and converts again for each compare.
+    if (view.dtype == DataType::F16 && reducer() != Reducer::Sum && !is_gpu(spec.target))
+        value = Halide::reinterpret<float>(Halide::reinterpret<int32_t>(value) | hidden_zero());
     if (has_position(reducer())) return {value, Halide::cast(position_type(), 0)};
     if (reducer() == Reducer::KeyMax) return to_key(value);
     if (view.op == Op::Lp && !is_backward(spec.pass)) return lp_term(value, p());
@@ -61,6 +65,14 @@ Halide::Tuple KernelIo::leave(const Partial &partial) const {
 Expr KernelIo::sent_to(const Expr &cell, const Expr &result_of_window, const Expr &dy) const {
     return spec.view.op == Op::Lp ? lp_gradient(cell, result_of_window, dy, p())
                                   : select(is_winner(cell, result_of_window), dy, zero());
+}
+
+void KernelIo::vectorize(Halide::Stage stage, const Halide::VarOrRVar &lane) const {
+    if (schedule.lanes == Lanes::Channels && schedule.vector_width > machine_lanes(spec)) {
+        stage.vectorize(lane, machine_lanes(spec)).unroll(lane);
+    } else {
+        stage.vectorize(lane);
+    }
 }
 
 Expr KernelIo::prefetching(const Expr &value, const Halide::OutputImageParam &tensor, const Expr &index,

@@ -96,7 +96,7 @@ private:
         total(args) =
             prefetching(join(io_.reducer(), {total(args), next}), step * unroll_, nested ? 0 : unroll_).tuple();
         schedule_line(total, level);
-        total.update().reorder(lane_, vector_, member_, turn.x).vectorize(lane_).unroll(member_);
+        io_.vectorize(total.update().reorder(lane_, vector_, member_, turn.x).unroll(member_), lane_);
         if (line_.vectors() <= max_unrolled_vectors) total.update().unroll(vector_);
         return total(lane_, vector_, member_, block_, groups_, first);
     }
@@ -121,7 +121,7 @@ private:
     void schedule_line(Func func, const Halide::LoopLevel &level) const {
         func.compute_at(level).store_in(Halide::MemoryType::Register);
         func.bound(lane_, 0, lanes_).bound(vector_, 0, line_.vectors()).bound(member_, 0, group_);
-        func.vectorize(lane_).unroll(member_);
+        io_.vectorize(func.unroll(member_), lane_);
         if (line_.vectors() <= max_unrolled_vectors) func.unroll(vector_);
     }
 
@@ -162,7 +162,7 @@ private:
         if (view.op == Op::Avg) total.value = divide(view, total.value);
         Func result = io_.result;
         result(index) = io_.leave(total);
-        result.update().allow_race_conditions().vectorize(r[0]);
+        io_.vectorize(result.update().allow_race_conditions(), r[0]);
         if (fold_ > 1) result.update().unroll(r[1]);
         each_tile_.set({result, r[2]});
     }

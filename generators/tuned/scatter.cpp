@@ -10,7 +10,9 @@ using Halide::Expr;
 
 // Neighbouring outputs keep hitting the same cell, and each such add waits for the one before. Channels and the items
 // of a group are independent; with neither, a run is visited in this many interleaved segments.
-constexpr int segments = 8;
+int segments(int64_t run) {
+    return std::ranges::min({8, 7, 6}, {}, [&](int ways) { return round_up(run, ways); });
+}
 constexpr int spares = 16;
 
 // Where in the tile each output's gradient goes. Cells from `spare` on, just past the tile, take whatever belongs
@@ -49,7 +51,7 @@ void scatter_winners(const KernelIo &io) {
     const int lanes = io.schedule.vector_width;
     const int group = std::max(io.schedule.group, 1);
     const int64_t run = tiling.run(tiling.source);
-    const int ways = tile.is_packed(0) && group == 1 ? segments : 1;
+    const int ways = tile.is_packed(0) && group == 1 ? segments(run) : 1;
     const int64_t steps = ceil_div(run, ways);
     const Expr spare = constant(tiling.elements(tiling.result));
     const int free_axes = pooled_rank(io.spec.view) - tiling.packed;

@@ -27,7 +27,7 @@ private:
 
 void Tile::hold(Halide::Func func, const Box &box) {
     func.store_in(Halide::MemoryType::Register).bound(lane_, 0, io_.schedule.vector_width);
-    func.vectorize(lane_).unroll(vector_);
+    io_.vectorize(func.unroll(vector_), lane_);
     for (const int axis : free_axes_) {
         func.unroll(cell_[axis]);
         // Halide would leave out the rows that a ragged tile does not store, and then indices are not constant.
@@ -47,7 +47,7 @@ Field Tile::stage(Field field, const Unrolled &unrolled) {
     Halide::Func func = field.func;
     // Register is Halide's name for a plain stack array. Stack would go to the heap above 16 KB.
     func.compute_at(each_tile_).store_in(Halide::MemoryType::Register);
-    func.bound(lane_, 0, run.lanes).bound(vector_, 0, run.vectors()).vectorize(lane_);
+    func.bound(lane_, 0, run.lanes).bound(vector_, 0, run.vectors());
     func.split(item_, item_, once, 1);
     std::vector<Halide::VarOrRVar> inner{lane_}, outer{once};
     (unrolled.run ? inner : outer).emplace_back(vector_);
@@ -57,7 +57,7 @@ Field Tile::stage(Field field, const Unrolled &unrolled) {
     }
     for (size_t i = 1; i < inner.size(); i++) func.unroll(inner[i]);
     inner.insert(inner.end(), outer.begin(), outer.end());
-    func.reorder(inner);
+    io_.vectorize(func.reorder(inner), lane_);
     compute_held_at({func, once});
     field.home = Field::Home::Scratch;
     return field;
@@ -154,7 +154,7 @@ void Tile::store(const Field &field, const Unrolled &unrolled) {
     const Halide::RVar whole_vector("whole_vector"), lanes("lanes");
     Halide::Stage update = result.update();
     update.allow_race_conditions().split(r[lane], whole_vector, lanes, run.lanes, Halide::TailStrategy::GuardWithIf);
-    update.vectorize(lanes);
+    io_.vectorize(update, lanes);
     for (int loop = lane + 1; loop < once; loop++) update.unroll(r[loop]);
     compute_held_at({result, r[once]});
     each_tile_.set({result, r[each_tile]});

@@ -1,5 +1,6 @@
 #include "generators/tuned/windows.h"
 
+#include <bit>
 #include <numeric>
 
 #include "generators/element.h"
@@ -9,6 +10,25 @@
 namespace pooltune::internal {
 
 using Halide::Expr;
+
+namespace {
+
+// Below this many taps, an integer average lies further from any tie that it misses than a product of shares errs.
+constexpr int64_t most_reciprocal_taps = 2048;
+
+bool shares_are_counts(const View &view) {
+    return is_integer(view.dtype) && view.taps() >= most_reciprocal_taps;
+}
+
+// The first addition rounds to a multiple of 2^-12, which makes ties exact again. The second rounds to a whole number,
+// half to even, and leaves it in the low bits.
+Expr rounded_product(const Expr &sum, const Expr &share) {
+    constexpr float fine = 0x1.8p11f, whole = 0x1.8p23f;
+    const Expr rounded = (Halide::cast<float>(sum) * share + fine) + (whole - fine);
+    return Halide::cast(sum.type(), Halide::reinterpret<int32_t>(rounded) - std::bit_cast<int32_t>(whole));
+}
+
+}  // namespace
 
 Expr first_tap(const Window &window, const Expr &output) {
     return window.adaptive ? lane_quotient(output * constant(window.length), window.outputs)
@@ -29,8 +49,8 @@ Window transposed(const Window &window) {
 
 Expr share_of(const View &view, const Expr &taps) {
     using Halide::Internal::make_const;
-    const bool counts = is_integer(view.dtype);
-    const Halide::Type type = !counts ? working_type(view.dtype) : Halide::Float(view.taps() < (1 << 15) ? 32 : 64);
+    const bool counts = shares_are_counts(view);
+    const Halide::Type type = Halide::Float(counts || view.dtype == DataType::F64 ? 64 : 32);
     if (const auto known = Halide::Internal::as_const_int(taps))  // Strict arithmetic is never folded.
         return make_const(type, counts ? static_cast<double>(*known) : 1 / static_cast<double>(*known));
     return counts ? Halide::cast(type, taps) : make_const(type, 1) / Halide::cast(type, taps);
@@ -38,8 +58,10 @@ Expr share_of(const View &view, const Expr &taps) {
 
 Expr divide(const View &view, const Expr &value, const Expr &share) {
     const bool is_number = view.divisor == Divisor::Number;
-    if (is_integer(view.dtype))
-        return is_number ? rounded_quotient(value, view.divisor_number, view.taps()) : rounded_quotient(value, share);
+    if (is_integer(view.dtype)) {
+        if (is_number) return rounded_quotient(value, view.divisor_number, view.taps());
+        return shares_are_counts(view) ? rounded_quotient(value, share) : rounded_product(value, share);
+    }
     return value * (is_number ? Halide::Internal::make_const(value.type(), 1 / view.divisor_number) : share);
 }
 

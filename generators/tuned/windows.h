@@ -16,8 +16,8 @@ Halide::Expr first_tap(const Window &window, const Halide::Expr &output);
 // For adaptive windows and those at stride 1, the outputs that read a cell form a window too.
 Window transposed(const Window &window);
 
-// A *share* stands for a count of taps in an average, and those of the axes multiply. For floats it is the count's
-// reciprocal. Integers must be divided exactly, so for them it is the count.
+// A *share* stands for a count of taps in an average, and those of the axes multiply. It is the count's reciprocal,
+// unless that is too inexact for integers in a large window.
 Halide::Expr share_of(const View &view, const Halide::Expr &taps);
 // That of the taps that count along `axis` for an output, or a harmless number if there is no such output. The share
 // of a full window goes through `usually`.
