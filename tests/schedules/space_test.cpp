@@ -22,8 +22,11 @@ KernelSpec stem(Layout layout, Pass pass, Target target = Target::X86_64_V4) {
 
 TEST(Space, EverySchedulePrintsAndReadsBack) {
     for (uint64_t seed = 0; seed < 90; seed++) {
-        const Request request = random_request(seed);
-        const KernelSpec spec{make_view(resolve(request)), kernel_pass(request.op, all_passes[seed % 3]),
+        const Request request =
+            random_request(seed, {.ops = all_ops, .dtypes = all_dtypes, .ties = all_ties, .adaptive = true});
+        const Problem problem = resolve(request);
+        const Pass pass = problem.kernel_passes()[seed % problem.kernel_passes().size()];
+        const KernelSpec spec{make_view(problem, pass), pass,
                               seed < 60 ? all_targets[seed / 3 % 3] : gpu_targets[seed % 2]};
         const Space space(spec);
         for (size_t i = 0; i < space.all().size(); i += 7) {

@@ -55,12 +55,19 @@ TEST_P(RandomVarying, MatchesTheReferenceAtAnySize) {
     KernelSpec spec;
     Schedule schedule;
     while (schedule.algorithm == Algorithm::General) {
-        request = random_request(random(), {.elements = 8000, .channels = GetParam() % 2 == 0 ? 40 : 3});
+        RequestLimits limits{.elements = 8000, .channels = GetParam() % 2 == 0 ? 40 : 3};
+        if (GetParam() % 3 == 2) {
+            limits.ops = pooling_ops;
+            limits.dtypes = all_dtypes;
+        }
+        request = random_request(random(), limits);
         if (request.op == Op::Avg && request.divisor == Divisor::Unstated) request.divisor = Divisor::Valid;
         if (GetParam() % 4 == 3 && request.padding == Padding::Explicit) continue;  // Begin pads that vary are rare.
         request = with_any(request, random);
-        const Pass pass = kernel_pass(request.op, all_passes[random() % all_passes.size()]);
-        spec = {make_view(resolve(request)), pass, std::min(all_targets[random() % all_targets.size()], host_target())};
+        const std::vector<Pass> passes = resolve(request).kernel_passes();
+        const Pass pass = passes[random() % passes.size()];
+        spec = {make_view(resolve(request), pass), pass,
+                std::min(all_targets[random() % all_targets.size()], host_target())};
         schedule = random_schedule(Space(spec), random);
     }
     SCOPED_TRACE(signature(spec.view) + " " + std::string(name(spec.pass)) + " " + std::string(name(spec.target)) +
