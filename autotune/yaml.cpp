@@ -56,9 +56,8 @@ const std::vector<Yaml> &Yaml::entries() const {
     return children;
 }
 
-void Yaml::check_keys(const Words &known, const Words &unsupported) const {
+void Yaml::check_keys(const Words &known) const {
     for (const Yaml &entry : entries()) {
-        if (contains(unsupported, entry.key)) entry.fail(concat(entry.key, " is not supported in this release"));
         if (contains(known, entry.key)) continue;
         entry.fail(concat("unknown key ", excerpt(entry.key), " (the keys here are ", join(known, ", "), ")",
                           suggestion(entry.key, known)));
@@ -102,11 +101,10 @@ bool Yaml::boolean() const {
     return false;
 }
 
-size_t Yaml::one_of(const Words &choices, const Words &unsupported) const {
+size_t Yaml::one_of(const Words &choices) const {
     const auto found = std::find(choices.begin(), choices.end(), scalar);
     if (found != choices.end()) return found - choices.begin();
     const std::string wanted = concat(choices.size() > 1 ? "one of " : "", join(choices, ", "));
-    if (contains(unsupported, scalar)) refuse(concat("that is not supported in this release: use ", wanted));
     refuse(concat("it must be ", wanted, suggestion(scalar, choices)));
 }
 

@@ -29,8 +29,8 @@ struct Yaml {
     [[noreturn]] void refuse(std::string_view rule) const;
     [[noreturn]] void fail(std::string_view message) const;
 
-    // Requires a map with no other keys than `known`. Those in `unsupported` are refused as such.
-    void check_keys(const Words &known, const Words &unsupported = {}) const;
+    // Requires a map with no other keys than `known`.
+    void check_keys(const Words &known) const;
     const std::vector<Yaml> &entries() const;
     const Yaml *find(std::string_view name) const;
     const Yaml &at(std::string_view name) const;
@@ -43,12 +43,12 @@ struct Yaml {
     int64_t integer() const;
     bool boolean() const;
     // The value's index in `choices`.
-    size_t one_of(const Words &choices, const Words &unsupported = {}) const;
+    size_t one_of(const Words &choices) const;
 
     template <Named Enum>
-    Enum choice(const Words &unsupported = {}) const {
+    Enum choice() const {
         const auto all = names(Enum{});
-        return static_cast<Enum>(one_of({all.begin(), all.end()}, unsupported));
+        return static_cast<Enum>(one_of({all.begin(), all.end()}));
     }
 };
 

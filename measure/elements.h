@@ -20,7 +20,8 @@ struct Bytes : std::span<const std::byte> {
 
 struct WritableBytes : std::span<std::byte> {
     template <std::ranges::contiguous_range Range>
-    WritableBytes(Range &&range) : span(std::as_writable_bytes(std::span(range))) {}
+    WritableBytes(Range &&range)  // NOLINT(bugprone-forwarding-reference-overload): on its own kind, it copies.
+        : span(std::as_writable_bytes(std::span(range))) {}
 };
 
 // An element's bits are the low ones of a uint64_t. The CPU is little-endian.
