@@ -26,8 +26,27 @@ static_assert(offsetof(pooltune_dimension, stride) == offsetof(halide_dimension_
 namespace pooltune::internal::general {
 namespace {
 
+using Types = std::vector<DataType>;
+
+Types read_types(const std::string &list) {
+    Types types;
+    for (const std::string_view type : names(DataType{})) {
+        if (concat(",", list, ",").find(concat(",", type, ",")) != std::string::npos) {
+            types.push_back(*from_name<DataType>(type));
+        }
+    }
+    return types;
+}
+
+// Only x86 reports the NaNs that a plain twin ignores.
+bool is_wanted(const auto &variant, Target target, const Types &types) {
+    return (!variant.plain || is_x86(target)) &&
+           std::ranges::any_of(types, [&](DataType type) { return serves(variant, type); });
+}
+
 // Both append the kernels to `all`, and return the table's entries, of which an empty one is null.
-std::vector<std::string> add_cpu_kernels(Halide::Module &all, const Halide::GeneratorContext &context, Target target) {
+std::vector<std::string> add_cpu_kernels(Halide::Module &all, const Halide::GeneratorContext &context, Target target,
+                                         const Types &types) {
     std::vector<std::string> symbols;
     const auto add = [&](const AnyGenerator &generator, const auto &variant, const auto &...details) {
         symbols.push_back(
@@ -40,7 +59,7 @@ std::vector<std::string> add_cpu_kernels(Halide::Module &all, const Halide::Gene
     };
     for (const Variant &variant : variants) {
         for (const Shape shape : shapes(variant, target)) {
-            if (shape.lanes == 0) {
+            if (shape.lanes == 0 || !is_wanted(variant, target, types)) {
                 symbols.emplace_back();
             } else {
                 add(make_generator(context, variant, shape), variant, details(variant, shape));
@@ -48,6 +67,10 @@ std::vector<std::string> add_cpu_kernels(Halide::Module &all, const Halide::Gene
         }
     }
     for (const SweepVariant &sweep : sweep_variants(target)) {
+        if (!is_wanted(sweep, target, types)) {
+            symbols.emplace_back();
+            continue;
+        }
         add(make_sweep(context, sweep), sweep, sweep.across_channels ? "channels" : "rows", sweep.stride, sweep.reads,
             sweep.rows, sweep.lanes, sweep.pad + 1);
     }
@@ -63,7 +86,8 @@ std::vector<std::string> add_gpu_kernels(Halide::Module &all, const Halide::Gene
     return symbols;
 }
 
-void compile(Target target, Target cpu, const std::string &object_path, const std::string &table_path) {
+void compile(Target target, Target cpu, const Types &types, const std::string &object_path,
+             const std::string &table_path) {
     // Strides stay 32-bit, but one window may span more elements than that.
     const Halide::GeneratorContext context(halide_target(target).with_feature(Halide::Target::LargeBuffers));
     std::string prefix = concat("pooltune_general_", name(target));
@@ -74,7 +98,7 @@ void compile(Target target, Target cpu, const std::string &object_path, const st
     std::string declarations;
     std::string entries;
     for (const std::string &symbol :
-         is_gpu(target) ? add_gpu_kernels(all, context) : add_cpu_kernels(all, context, target)) {
+         is_gpu(target) ? add_gpu_kernels(all, context) : add_cpu_kernels(all, context, target, types)) {
         entries += symbol.empty() ? "nullptr,\n" : symbol + ",\n";
         if (!symbol.empty()) declarations += concat("void ", symbol, "();\n");
     }
@@ -101,7 +125,7 @@ int main(int argc, char **argv) {
         return 2;
     }
     try {
-        general::compile(*target, *cpu, argv[4], argv[5]);
+        general::compile(*target, *cpu, general::read_types(argv[3]), argv[4], argv[5]);
         return 0;
     } catch (const Halide::Error &error) {
         std::cerr << "pooltune-general: " << error.what() << "\n";

@@ -55,6 +55,11 @@ struct SweepVariant {
     }
 };
 
+// Narrower types are widened to f32.
+constexpr bool serves(const SweepVariant & /*variant*/, DataType dtype) {
+    return dtype != DataType::F64;
+}
+
 // Keeps any position that it is added to from matching a saved one.
 constexpr int32_t no_tap = 256;
 
@@ -80,14 +85,14 @@ constexpr int max_swept_rows = 4;     // In a list.
 constexpr int max_listed_rows = 256;  // In all lists.
 constexpr int max_column_words = 1024;
 
-// Cheaper ones come first. Machines without AVX2 are too rare to repay the time to compile them.
+// Cheaper ones come first. x86 machines without AVX2 are too rare to repay the time to compile them.
 inline std::vector<SweepVariant> sweep_variants(Target target) {
     using enum Routine;
     struct Size {
         int stride, reads, rows;
     };
     std::vector<SweepVariant> list;
-    if (!has_avx2(target)) return list;
+    if (target == Target::X86_64) return list;
     const int vector = native_lanes(target);
     for (const auto [stride, reads, rows] : {Size{1, 3, 3}, {2, 2, 2}, {2, 2, 4}, {2, 3, 3}, {4, 4, 1}}) {
         list.push_back({Sum, stride, reads, rows, vector});

@@ -4,6 +4,8 @@ function(add_platform_test name script)
     set_tests_properties(Platform.${name} PROPERTIES TIMEOUT 1500 SKIP_RETURN_CODE 77)
 endfunction()
 
+pooltune_add_tests(platform_tests SOURCES types_test.cpp LIBRARIES pooltune_runtime pooltune_test_support)
+
 add_platform_test(RuntimeIsUnder10MB runtime_size.sh)
 add_platform_test(SameBytesFromAnyFolder same_bytes.sh)
 add_platform_test(SameBytesWithNoNetwork same_bytes.sh offline)

@@ -1,5 +1,6 @@
 #include <cstring>
 
+#include "problem/target.h"
 #include "tests/runtime/pooling.h"
 
 namespace pooltune {
@@ -83,7 +84,8 @@ TEST(CApi, BadOptions) {
     EXPECT_THAT([] { Context({.threads = -1}); }, fails_with(POOLTUNE_INVALID_ARGUMENT, "threads is -1"));
     EXPECT_THAT([] { Context({.threads = 257}); }, fails_with(POOLTUNE_INVALID_ARGUMENT, "to 256"));
     EXPECT_THAT([] { Context({.max_target = "avx2"}); },
-                fails_with(POOLTUNE_INVALID_ARGUMENT, "'avx2', but it must be one of x86-64, x86-64-v3, x86-64-v4"));
+                fails_with(POOLTUNE_INVALID_ARGUMENT,
+                           "'avx2', but it must be one of " + std::string(name(internal::all_targets.front()))));
 }
 
 TEST(CApi, BadProblemFields) {

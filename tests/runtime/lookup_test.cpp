@@ -50,7 +50,7 @@ TEST_F(Lookup, OfEqualsTheLastAddedWins) {
 }
 
 TEST_F(Lookup, TheNewestAllowedTargetWins) {
-    if (internal::host_target() == internal::Target::X86_64) GTEST_SKIP() << "this CPU has only one target";
+    if (!has_avx2(internal::host_target())) GTEST_SKIP() << "this CPU has only one target";
     const std::vector kernels{marker_kernel<2>(4096, "x86-64-v3"), marker_kernel<1>(), marker_kernel<3>(1, "abacus")};
     EXPECT_EQ(marker_of(with(kernels).plan(marked())), 2);
     EXPECT_EQ(marker_of(with(kernels, {.max_target = "x86-64"}).plan(marked())), 1);
@@ -81,6 +81,7 @@ TEST_F(Lookup, EveryPartOfEveryItemRunsAtAnyThreadCount) {
 }
 
 TEST_F(Lookup, ExplainNamesTheKernelOrWhyThereIsNone) {
+    if (!is_x86(internal::host_target())) GTEST_SKIP() << "it names x86's tiers";
     const Context context = with({marker_kernel<1>()}, {.max_target = "x86-64"});
     const Plan hit = context.plan(marked());
     EXPECT_TRUE(hit.is_tuned(Pass::Forward));

@@ -29,6 +29,7 @@ Floats markers_for(const Floats &x) {
 }
 
 TEST(NanWatch, TheTwinServesNumbersAndLeavesTheCallersFlagRaised) {
+    if (!is_x86(internal::host_target())) GTEST_SKIP() << "only x86 has twins";
     std::feraiseexcept(FE_INVALID);
     EXPECT_EQ(markers_for(Floats(4 * items, INFINITY)), Floats(2 * items, plain));
     EXPECT_NE(std::fetestexcept(FE_INVALID), 0);

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "problem/kernel_abi.h"
+#include "problem/target.h"
 
 namespace pooltune::internal {
 
@@ -21,7 +22,7 @@ int fill_with_marker(const pooltune_buffer * /*source*/, const pooltune_buffer *
 }
 
 template <int marker>
-constexpr pooltune_kernel marker_kernel(int64_t outer = 1, const char *target = "x86-64") {
+constexpr pooltune_kernel marker_kernel(int64_t outer = 1, const char *target = name(all_targets.front()).data()) {
     return {"marker", marker_signature,         "forward", target, "by hand", outer, 3,
             2,        fill_with_marker<marker>, nullptr,   nullptr};
 }

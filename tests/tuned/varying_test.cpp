@@ -109,7 +109,7 @@ TEST(Varying, ARaggedTileMayStartInsideTheBeginPad) {
     Request layer = varying(sliding(Op::Avg, last, {1, 3, any_length, any_length}, {2, 1}, 2, 0), {{4, 19}});
     layer.pad_begin = layer.pad_end = {};
     layer.padding = Padding::SameLower;
-    const KernelSpec spec{make_view(resolve(layer)), Pass::Backward, Target::X86_64};
+    const KernelSpec spec{make_view(resolve(layer)), Pass::Backward, all_targets.front()};
     const Settings tiled = schedule("separable", "rows", {{"tile_width", "4"}, {"tile_height", "2"}});
     const BuiltKernel kernel(layer, spec, from_settings(spec, tiled));
     EXPECT_EQ(Verifier(layer, spec.pass).check(kernel.context(1), kernel.context(3), true), "");
