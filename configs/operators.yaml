@@ -9,7 +9,7 @@ workloads:
   - {name: pspnet-3, op: avg, shape: [1, 2048, 60, 60], output_size: 3}
   - {name: pspnet-6, op: avg, shape: [1, 2048, 60, 60], output_size: 6, passes: [forward, backward]}
   - {name: upernet-6, op: avg, shape: [8, 768, 16, 16], output_size: 6, passes: [forward, backward]}
-  - {name: sppnet-4, op: max, shape: [8, 256, 13, 13], output_size: 4, passes: [forward, forward_training, backward]}
+  - {name: sppnet-6, op: max, shape: [8, 256, 10, 10], output_size: 6, passes: [forward, forward_training, backward]}
 
   # Lp
   - {name: facenet-l2, op: lp, shape: [8, 256, 28, 28], kernel: 3, stride: 1, padding: 1, passes: [forward, backward]}

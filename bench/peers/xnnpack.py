@@ -10,7 +10,7 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
 from case import Array, Axes, Case, Inputs, Prepared, Routes
 
-_TYPES = {"f32": "FLOAT32", "f16": "FLOAT16", "i8": "INT8", "u8": "UINT8"}
+_TYPES = {"f32": "FLOAT32", "i8": "INT8", "u8": "UINT8"}
 
 
 def _table(kind: str, **fields: Any) -> Any:
