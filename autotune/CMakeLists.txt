@@ -60,7 +60,11 @@ target_link_libraries(pooltune_autotune
     PUBLIC pooltune_config pooltune_search
     PRIVATE pooltune_runtime fmt::fmt-header-only nlohmann_json::nlohmann_json)
 
-add_executable(pooltune_command main.cpp)
+foreach(script import_onnx onnx_attributes onnx_config onnx_graph)
+    configure_file(../python/importer/${script}.py ${POOLTUNE_TOOLS_DIRECTORY}/onnx/${script}.py COPYONLY)
+endforeach()
+
+add_executable(pooltune_command import_command.cpp main.cpp)
 target_link_libraries(pooltune_command PRIVATE pooltune_autotune pooltune_command_line)
 set_target_properties(pooltune_command PROPERTIES OUTPUT_NAME pooltune)
 add_dependencies(pooltune_command pooltune_compile pooltune_worker pooltune_pack_measure)

@@ -111,7 +111,7 @@ CommandLine parse_pooltune_line(int argc, char **argv) {
     app.require_subcommand(0, 1);
 
     CLI::App &tune = *app.add_subcommand("tune", "Search for each kernel's fastest schedule, and build the winners");
-    add_input(tune, options, "CONFIG", "The workloads to tune");
+    add_input(tune, options, "CONFIG", "The workloads to tune, or an .onnx model");
     add_output_options(tune, options);
     add_search_options(tune, options, "For all searches, shared by expected gain (default: none)");
     tune.add_flag("--exhaustive", options.exhaustive, "Try every schedule, with no budget")->excludes("--budget");
@@ -132,6 +132,15 @@ CommandLine parse_pooltune_line(int argc, char **argv) {
     CLI::App &check = *app.add_subcommand("check", "Validate a config and print each workload's output shape");
     add_input(check, options, "CONFIG", "The config to check");
     check.add_flag("--knobs", options.knobs, "Also list each kernel's search space");
+
+    CLI::App &importing = *app.add_subcommand("import", "Write a config of an ONNX model's pooling layers");
+    add_input(importing, options, "MODEL", "An .onnx file");
+    add_text(importing, "-o,--output", "FILE", options.output, "The config to write (default: standard output)");
+    for (CLI::App *command : {&importing, &tune}) {
+        command->add_option("--input-shape", options.input_shapes, "Of an ONNX model's input, as in image=1x3x224x224")
+            ->type_name("NAME=SHAPE")
+            ->allow_extra_args(false);
+    }
 
     CLI::App &bench = *app.add_subcommand("bench", "Verify and time the kernels that the runtime would run");
     add_input(bench, options, "CONFIG", "The workloads to time");

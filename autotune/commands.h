@@ -14,7 +14,7 @@ struct CommandOptions {
     std::string input, output;
     std::vector<std::string> inputs, logs;
     std::string name = "kernels", cc;
-    std::vector<std::string> emit;
+    std::vector<std::string> emit, input_shapes;
     std::string only = "*";
     std::optional<int> threads;
     std::optional<double> budget, timeout, time_limit;
@@ -28,6 +28,9 @@ struct CommandOptions {
 int tune_command(const CommandOptions &options);
 int build_command(const CommandOptions &options);
 int check_command(const CommandOptions &options);
+int import_command(const CommandOptions &options);
+// If `input` is an ONNX model, imports it into the output folder, and makes that config the input.
+int import_for_tuning(CommandOptions &options);
 int bench_command(const CommandOptions &options);
 int pack_command(const CommandOptions &options);
 int merge_command(const CommandOptions &options);

@@ -7,9 +7,11 @@ namespace pooltune::internal {
 namespace {
 
 int run(int argc, char **argv) {
-    const auto [status, subcommand, options] = parse_pooltune_line(argc, argv);
+    auto [status, subcommand, options] = parse_pooltune_line(argc, argv);
     if (status) return *status;
     check_function_name(options.name);
+    if (subcommand == "import") return import_command(options);
+    if (const int failed = subcommand == "tune" ? import_for_tuning(options) : 0) return failed;
     if (subcommand == "check") return check_command(options);
     if (subcommand == "bench") return bench_command(options);
     catch_interrupts();

@@ -64,6 +64,7 @@ if(pooltune_builds_tools)
     set_target_properties(pooltune_compile PROPERTIES INSTALL_RPATH $ORIGIN)
     install(TARGETS pooltune_command EXPORT pooltune_tools DESTINATION bin)
     install(TARGETS ${tools} EXPORT pooltune_tools DESTINATION libexec/pooltune)
+    install(DIRECTORY ${POOLTUNE_TOOLS_DIRECTORY}/onnx DESTINATION libexec/pooltune)
     install(EXPORT pooltune_tools NAMESPACE pooltune:: FILE pooltuneTools.cmake DESTINATION ${installed_package})
     install(CODE "file(INSTALL [[${POOLTUNE_HALIDE_LIBRARY}]] DESTINATION \"\${CMAKE_INSTALL_PREFIX}/libexec/pooltune\"
         FOLLOW_SYMLINK_CHAIN USE_SOURCE_PERMISSIONS)")
