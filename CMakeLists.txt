@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(pooltune VERSION 0.1.0 LANGUAGES C CXX)
 
 option(POOLTUNE_BUILD_BENCHMARKS "Build the benchmarks" OFF)
+option(POOLTUNE_BUILD_PYTHON "Build the Python module" OFF)
 option(POOLTUNE_INSTALL "Add pooltune's files to `cmake --install`" ${PROJECT_IS_TOP_LEVEL})
 
 get_property(multi_config GLOBAL PROPERTY GENERATOR_IS_MULTI_CONFIG)
@@ -52,6 +53,9 @@ if(POOLTUNE_GENERAL_KERNELS)
     add_subdirectory(autotune)
 endif()
 include(cmake/Package.cmake)
+if(POOLTUNE_BUILD_PYTHON)
+    add_subdirectory(python)
+endif()
 
 set(tests_by_default OFF)
 if(PROJECT_IS_TOP_LEVEL AND pooltune_builds_tools AND NOT pooltune_is_trimmed)

@@ -5,6 +5,7 @@
 #   install_test_packages         installs what the tests need, such as PoCL, and QEMU with a compiler for arm64
 #   find_ptxas                    puts ptxas on the PATH, installing it and cuda.h if there is none, or fails
 #   find_onednn                   sets dnnl_ROOT for the benchmarks, installing oneDNN if it can, or fails
+#   find_python                   makes .deps/python, the environment of the Python tests, or fails
 #   configure [CMAKE_OPTION...]   installs what pooltune itself needs, then configures build/
 #   build [TARGET...]             builds those targets, or everything, in build/
 
@@ -84,6 +85,24 @@ find_onednn() {
         touch "$prefix/installed"
     fi
     export dnnl_ROOT=$prefix
+}
+
+# PyPI's PyTorch for Linux does not import without 4 GB of CUDA libraries, so it comes from conda-forge or not at all.
+# The copy of the requirements marks the environment as whole and current.
+find_python() {
+    local prefix=$PWD/.deps/python requirements=tests/python/requirements.txt
+    cmp -s $requirements "$prefix/requirements.txt" && return 0
+    say "Installing the Python tests' packages into .deps/python"
+    rm -rf "$prefix"
+    if ! command -v micromamba >/dev/null || ! micromamba create --yes --quiet --prefix "$prefix" --override-channels \
+        --channel conda-forge python=3.12 pip 'pytorch=2.13.*=cpu_generic*'; then
+        say "Could not get PyTorch, which takes micromamba, so the tests that need it will be skipped." >&2
+        rm -rf "$prefix"
+        install_packages python3-venv python3-dev
+        python3 -m venv "$prefix" || return 1
+    fi
+    PIP_REQUIRE_VIRTUALENV=false PIP_ROOT_USER_ACTION=ignore "$prefix/bin/python" -m pip install --quiet --no-user \
+        --disable-pip-version-check --only-binary :all: --requirement $requirements && cp $requirements "$prefix"
 }
 
 configure() {

@@ -1,0 +1,94 @@
+"""The plans behind pooltune.torch, which run on PyTorch's threads."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from pooltune._plan import Path, Plan, short_dtype
+
+MAX_PLANS = 128
+MAX_THREADS = 256
+
+_kernels: list[str] = []
+_watchers: list[list[dict[str, Any]]] = []
+
+
+class Layer(NamedTuple):
+    """An operator's arguments, with one value for each axis. Those it lacks are empty."""
+
+    op: str
+    channels_last: bool
+    output_size: Sequence[int] = ()
+    kernel: Sequence[int] = ()
+    stride: Sequence[int] = ()
+    padding: Sequence[int] = ()
+    dilation: Sequence[int] = ()
+    ceil_mode: bool = False
+    count_include_pad: bool = False
+    divisor_override: int | None = None
+
+
+def _keys(layer: Layer, shape: Sequence[int], dtype: torch.dtype) -> dict[str, Any]:
+    keys: dict[str, Any] = {
+        "op": layer.op,
+        "shape": list(shape),
+        "dtype": short_dtype(dtype),
+        "layout": "channels_last" if layer.channels_last else "channels_first",
+    }
+    for key in ("output_size", "kernel", "stride", "padding", "dilation"):
+        if values := getattr(layer, key):
+            keys[key] = list(values)
+    if layer.ceil_mode:
+        keys["ceil_mode"] = True
+    if layer.divisor_override is not None:
+        keys["divisor"] = layer.divisor_override
+    elif layer.op == "avg" and layer.kernel:
+        keys["divisor"] = "padded" if layer.count_include_pad else "valid"
+    return keys
+
+
+@lru_cache(MAX_PLANS)
+def _plan(
+    layer: Layer, shape: Sequence[int], dtype: torch.dtype, cpu: bool, threads: int
+) -> Plan:
+    keys = _keys(layer, shape, dtype)
+    plan = Plan(
+        **keys,
+        device="cpu" if cpu else "cuda",
+        threads=min(threads, MAX_THREADS),
+        kernels=tuple(_kernels),
+    )
+    plan._share_threads(os.path.join(torch.__path__[0], "lib", "libtorch_cpu.so"))
+    for seen in _watchers:
+        seen.append(keys)
+    return plan
+
+
+def plan_for(layer: Layer, shape: Sequence[int], like: Tensor) -> Plan:
+    """`shape` is that of x. It and the layer must be hashable."""
+    return _plan(layer, shape, like.dtype, like.is_cpu, torch.get_num_threads())
+
+
+@contextmanager
+def watching() -> Iterator[list[dict[str, Any]]]:
+    """Collects the config keys of each distinct layer that runs meanwhile."""
+    _plan.cache_clear()
+    _watchers.append([])
+    try:
+        yield _watchers[-1]
+    finally:
+        _watchers.pop()
+
+
+def load_kernels(path: Path) -> None:
+    """Offers the kernels.so that `pooltune tune` wrote to all later calls."""
+    real = os.path.realpath(path)
+    if real not in _kernels:
+        Plan(op="max", shape=(1, 1, 1), kernel="global", kernels=real)  # It may refuse.
+        _kernels.append(real)
+        _plan.cache_clear()

@@ -1,0 +1,151 @@
+"""Finds the pooling that a model does on an example, and times it both ways."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+
+from pooltune.torch._plans import watching
+from pooltune.torch._redirect import SPELLINGS, Redirection, call_ours
+
+_ROUNDS = 9
+_BATCH_SECONDS = 2e-3
+
+
+@dataclass
+class Call:
+    owners: tuple[str, ...]  # The modules that it ran within, outermost first.
+    name: str
+    function: Any
+    args: Any
+    kwargs: dict[str, Any]
+    trains: bool
+    keys: dict[str, Any] = field(default_factory=dict)  # Its workload, if it has one.
+
+
+class Trace(TorchFunctionMode):
+    def __init__(self) -> None:
+        self.calls: list[Call] = []
+        self.operations: Counter[str] = (
+            Counter()
+        )  # All of PyTorch's, within each module.
+        self.owners = [""]
+
+    def __torch_function__(
+        self, func: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        self.operations.update(set(self.owners))
+        result = func(*args, **kwargs)
+        if "pool" in getattr(func, "__name__", ""):
+            self.calls.append(self._record(func, args, kwargs, result))
+        return result
+
+    def _record(
+        self, func: Any, args: Any, kwargs: dict[str, Any], result: Any
+    ) -> Call:
+        def copy(value: Any) -> Any:
+            if not isinstance(value, Tensor):
+                return value
+            return value.detach().clone().requires_grad_(value.requires_grad)
+
+        y = result[0] if isinstance(result, tuple) else result
+        name = SPELLINGS[func][0] if func in SPELLINGS else func.__name__
+        copied = {key: copy(value) for key, value in kwargs.items()}
+        trains = getattr(y, "requires_grad", False)
+        call = Call(
+            tuple(self.owners), name, func, tuple(map(copy, args)), copied, trains
+        )
+        if func in SPELLINGS and y.is_cpu:
+            with watching() as seen:
+                call_ours(func, call.args, call.kwargs)
+            passes = ["forward"]
+            passes += ["forward_training"] * (trains or y is not result) + [
+                "backward"
+            ] * trains
+            call.keys = {**seen[0], "passes": passes} if seen else {}
+        return call
+
+
+def trace(model: torch.nn.Module, inputs: Sequence[Any]) -> Trace:
+    """Leaves the model's buffers, such as running means, and the CPU's generator as they were."""
+    found = Trace()
+
+    def leave(*_: Any) -> None:
+        found.owners.pop()
+
+    with ExitStack() as stack:
+        for name, module in model.named_modules():
+            if not isinstance(module, torch.jit.ScriptModule):
+                enter = module.register_forward_pre_hook(
+                    lambda *_, name=name: found.owners.append(name)
+                )
+                stack.enter_context(enter)
+                stack.enter_context(module.register_forward_hook(leave, prepend=True))
+        for buffer in model.buffers():
+            if not torch.nn.parameter.is_lazy(buffer):
+                stack.callback(buffer.detach().copy_, buffer.detach().clone())
+        stack.enter_context(torch.random.fork_rng(devices=[]))
+        stack.enter_context(
+            torch.set_grad_enabled(model.training and torch.is_grad_enabled())
+        )
+        with found:
+            model(*inputs)
+    return found
+
+
+def _best_seconds(*actions: Callable[[], object]) -> list[float]:
+    def batch(action: Callable[[], object]) -> float:
+        action()
+        start, count = time.perf_counter(), 0
+        while (elapsed := time.perf_counter() - start) < _BATCH_SECONDS or not count:
+            action()
+            count += 1
+        return elapsed / count
+
+    rounds = [[batch(action) for action in actions] for _ in range(_ROUNDS)]
+    return [min(times) for times in zip(*rounds)]
+
+
+def seconds(call: Call) -> list[float]:
+    """PyTorch's time and pooltune's, with backward if the call trains."""
+    x = call.args[0] if call.args else call.kwargs["input"]
+
+    def forward() -> Tensor:
+        result = call.function(*call.args, **call.kwargs)
+        return result[0] if isinstance(result, tuple) else result
+
+    def redirected() -> Tensor:
+        with Redirection([call.name]):
+            return forward()
+
+    with torch.set_grad_enabled(call.trains):
+        if not call.trains:
+            return _best_seconds(forward, redirected)
+        dy = torch.ones_like(forward())
+        return _best_seconds(
+            lambda: torch.autograd.grad(forward(), x, dy),
+            lambda: torch.autograd.grad(redirected(), x, dy),
+        )
+
+
+def bystander_seconds() -> float:
+    """What a redirection adds to each other operation that runs within it."""
+    x, count = torch.zeros(1), 50
+
+    def plain() -> None:
+        for _ in range(count):
+            torch.relu(x)
+
+    def redirected() -> None:
+        with Redirection([]):
+            plain()
+
+    before, after = _best_seconds(plain, redirected)
+    return max(after - before, 0) / count
