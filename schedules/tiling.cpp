@@ -150,7 +150,7 @@ Launch launch(const KernelSpec &spec, const Schedule &schedule) {
     const Tiling tiling(spec, schedule);
     Launch result{.group = std::max(schedule.group, 1),
                   .parts = static_cast<int>(tiling.parts),
-                  .has_twin = is_x86(spec.target) && spec.view.op == Op::Max && !is_backward(spec.pass) &&
+                  .has_twin = is_x86(spec.target) && spec.view.op == Op::Max && spec.pass != Pass::Backward &&
                               !is_integer(spec.view.dtype)};
     for (int axis = 0; axis < max_rank; axis++) {
         const Cut &cut = tiling.cuts[axis];

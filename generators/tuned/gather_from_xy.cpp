@@ -22,8 +22,12 @@ void add_row(Tile &tile, int64_t tap_y, int64_t tap_z, std::vector<Tap> &taps) {
     const auto is_real = [&](int axis, int64_t tap) {
         const Window &w = tile.window(axis);
         const Expr at = cell(axis, tap);
-        const Expr after_begin = w.cell(0, tap) >= 0 ? Halide::Internal::const_true() : at >= 0;
-        return w.cell(w.outputs - 1, tap) < w.length ? after_begin : after_begin && at < constant(w.length);
+        const bool is_filled = io.is_twin && tile.is_packed(axis);
+        Expr real = Halide::Internal::const_true();
+        if (w.cell(0, tap) < 0 && !is_filled) real = real && tile.usually(axis, at >= 0);
+        if (w.cell(w.outputs - 1, tap) >= w.length && !is_filled)
+            real = real && tile.usually(axis, at < constant(w.length));
+        return real;
     };
     const Window &w = tile.window(0);
     const Place row{Expr(), cell(1, tap_y), cell(2, tap_z)};
@@ -55,19 +59,22 @@ void add_row(Tile &tile, int64_t tap_y, int64_t tap_z, std::vector<Tap> &taps) {
 std::vector<Expr> gradients(const KernelIo &io, const std::vector<Tap> &taps, const Expr &y, Expr dy) {
     const Ties ties = io.spec.view.ties;
     const Expr zero = io.zero(), one = Halide::Internal::make_one(zero.type());
-    const auto wins = [&](const Tap &tap) { return tap.is_real && is_winner(tap.value, y); };
+    const auto wins = [&](const Tap &tap) { return io.wins(tap.value, y, tap.is_real); };
     if (io.spec.view.op == Op::Max && ties == Ties::Split) {
         std::vector<Partial> winners;
         winners.reserve(taps.size());
         for (const Tap &tap : taps) winners.emplace_back(select(wins(tap), one, zero));
-        dy /= join(Reducer::Sum, winners).value;
+        dy /= max(join(Reducer::Sum, winners).value, one);
     }
+    // LLVM turns a chain of selects into logic on packed masks, so the twin subtracts what it has sent. That is exact,
+    // or raises the flag.
+    if (io.is_twin) dy = io.flagging_nan(dy);
     std::vector<Expr> sent;
     sent.reserve(taps.size());
     for (const Tap &tap : taps) {
         const bool each_alone = io.spec.view.op == Op::Lp || ties == Ties::All;
         sent.push_back(each_alone ? io.sent_to(tap.value, y, dy) : select(wins(tap), dy, zero));
-        if (!each_alone && ties == Ties::First) dy = select(wins(tap), zero, dy);
+        if (!each_alone && ties == Ties::First) dy = io.is_twin ? dy - sent.back() : select(wins(tap), zero, dy);
     }
     return sent;
 }

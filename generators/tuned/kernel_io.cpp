@@ -1,6 +1,8 @@
 // How values pass from the tensors to a reducer, and back.
 #include "generators/tuned/kernel_io.h"
 
+#include <cmath>
+
 #include "generators/element.h"
 #include "generators/lp.h"
 #include "generators/x86.h"
@@ -27,6 +29,11 @@ Expr KernelIo::p() const {
     return make_const(value_type(), spec.view.p);
 }
 
+Expr KernelIo::hidden(const Expr &value) const {
+    const Halide::Type bits = Halide::UInt(value.type().bits());
+    return Halide::reinterpret(value.type(), Halide::reinterpret(bits, value) | Halide::cast(bits, hidden_zero()));
+}
+
 Expr KernelIo::nothing() const {
     const DataType dtype = spec.view.dtype;
     const Halide::Type stored = stored_type(dtype);
@@ -34,17 +41,15 @@ Expr KernelIo::nothing() const {
     const Expr lowest = dtype == DataType::F16
                             ? make_const(stored, Halide::float16_t::make_negative_infinity().to_bits())
                             : narrow_exactly(dtype, identity(Reducer::Max, value_type()));
-    const Halide::Type bits = Halide::UInt(stored.bits());
-    return is_twin ? Halide::reinterpret(stored, Halide::reinterpret(bits, lowest) + Halide::cast(bits, hidden_zero()))
-                   : lowest;
+    return is_twin ? hidden(lowest) : lowest;
 }
 
 Partial KernelIo::enter(const Expr &stored) const {
     const View &view = spec.view;
     Expr value = widen(view.dtype, stored);
     // If LLVM sees that floats came from f16, it compares and selects in f16, and converts again for each compare.
-    if (view.dtype == DataType::F16 && reducer() != Reducer::Sum && !is_gpu(spec.target))
-        value = Halide::reinterpret<float>(Halide::reinterpret<int32_t>(value) | hidden_zero());
+    if (view.dtype == DataType::F16 && view.op == Op::Max && spec.pass != Pass::Backward && !is_gpu(spec.target))
+        value = hidden(value);
     if (has_position(reducer())) return {value, Halide::cast(position_type(), 0)};
     if (reducer() == Reducer::KeyMax) return to_key(value);
     if (view.op == Op::Lp && !is_backward(spec.pass)) return lp_term(value, p());
@@ -62,9 +67,19 @@ Halide::Tuple KernelIo::leave(const Partial &partial) const {
     return {value, narrow_position(partial.position, saved_type(), has_avx512(spec.target))};
 }
 
+Expr KernelIo::flagging_nan(const Expr &value) const {
+    return max(hidden(identity(Reducer::Max, value_type())), value);
+}
+
+// Equality raises no flag, but any NaN in a window is in its result too.
+Expr KernelIo::wins(const Expr &cell, const Expr &result_of_window, const Expr &is_real) const {
+    if (!is_twin) return is_real && is_winner(cell, result_of_window);
+    return cell == select(is_real, flagging_nan(result_of_window), hidden(make_const(value_type(), std::nan(""))));
+}
+
 Expr KernelIo::sent_to(const Expr &cell, const Expr &result_of_window, const Expr &dy) const {
     return spec.view.op == Op::Lp ? lp_gradient(cell, result_of_window, dy, p())
-                                  : select(is_winner(cell, result_of_window), dy, zero());
+                                  : select(wins(cell, result_of_window, Halide::Internal::const_true()), dy, zero());
 }
 
 void KernelIo::vectorize(Halide::Stage stage, const Halide::VarOrRVar &lane) const {

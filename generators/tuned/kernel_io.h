@@ -36,6 +36,10 @@ struct KernelIo {
     }
     // Zero, though no compiler can tell.
     Halide::Expr hidden_zero() const { return source.dim(0).extent() - constant(max_extent); }
+    // The same value, though no compiler can tell.
+    Halide::Expr hidden(const Halide::Expr &value) const;
+    // For a twin: the same number, or for NaN the invalid-operation flag.
+    Halide::Expr flagging_nan(const Halide::Expr &value) const;
     // What a reducer joins, and its 0.
     Halide::Type value_type() const;
     Halide::Expr zero() const { return Halide::Internal::make_zero(value_type()); }
@@ -58,6 +62,9 @@ struct KernelIo {
     // an operator's arithmetic, but for the divide() of an average.
     Partial enter(const Halide::Expr &stored) const;
     Halide::Tuple leave(const Partial &partial) const;
+    // Whether a cell holds its window's maximum.
+    Halide::Expr wins(const Halide::Expr &cell, const Halide::Expr &result_of_window,
+                      const Halide::Expr &is_real) const;
     // What a window sends to a cell in Lp backward, or in max backward if all ties win.
     Halide::Expr sent_to(const Halide::Expr &cell, const Halide::Expr &result_of_window, const Halide::Expr &dy) const;
     // `value`, and as a side effect the schedule's prefetch ahead of `index`. Halide never merges side effects, so

@@ -177,11 +177,13 @@ Expr Tile::load(const Halide::ImageParam &tensor, const Expr &outside) const {
 
 Expr Tile::load_cell(const Halide::ImageParam &tensor, const Expr &in_run, Place cells) const {
     for (int axis = 0; axis < max_rank; axis++) {
-        if (cells[axis].defined()) cells[axis] = clamp(cells[axis], 0, result_extent(axis) - 1);
+        if (cells[axis].defined()) cells[axis] = clamp(usually(axis, cells[axis]), 0, result_extent(axis) - 1);
     }
     Expr value = tensor(tensor_index(in_run, cells, item_, false));
     if (tiling_.packed == 0) return value;
-    return load_if(in_run >= 0 && in_run < result_extent(0) * constant(io_.spec.view.inner), value, 0);
+    const Expr inside = in_run >= 0 && in_run < result_extent(0) * constant(io_.spec.view.inner);
+    const Expr all_ones = Halide::Internal::make_const(Halide::Int(tensor.type().bits()), -1);
+    return load_if(usually(0, inside), value, Halide::reinterpret(tensor.type(), all_ones));
 }
 
 std::optional<Tile::Border> Tile::border(const Field &field, int axis, const Expr &cell) const {

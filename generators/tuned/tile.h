@@ -67,7 +67,7 @@ public:
     // the nearest real cell along others.
     Halide::Expr load(const Halide::ImageParam &tensor, const Halide::Expr &outside) const;
     // A tensor shaped as x, at `in_run` along the run's axes and at `cells` along the others. These count from the
-    // item's start. Outside the tensor it is some harmless value.
+    // item's start. Outside the tensor it is NaN along the run, and the nearest real cell along other axes.
     Halide::Expr load_cell(const Halide::ImageParam &tensor, const Halide::Expr &in_run, Place cells) const;
     // Whether `field` has a real value at `cell`, and the nearest cell where it has. Nothing, if load() has filled in.
     struct Border {

@@ -119,7 +119,7 @@ TEST_P(Directed, MatchesTheReference) {
     const BuiltKernel kernel(chosen.request, spec, from_settings(spec, chosen.settings));
     EXPECT_EQ(Verifier(chosen.request, chosen.pass).check(kernel.context(1), kernel.context(3), true), "");
     const bool is_small = resolve(chosen.request).input_elements() <= 3000;
-    if (is_small && launch(spec, from_settings(spec, chosen.settings)).has_twin) {
+    if (is_small && launch(spec, from_settings(spec, chosen.settings)).has_twin && !is_backward(spec.pass)) {
         EXPECT_EQ(check_lone_nans(kernel.context(1), chosen.request, chosen.pass), "");
     }
 }
