@@ -93,7 +93,7 @@ private:
     }
 
     Expr column(int field, const Expr &lane) {
-        return columns(variant.table_lanes() == 1 ? field : field * width_ + lane,
+        return columns(variant.table_lanes() == 1 ? field : field * variant.table_lanes() + lane,
                        bounded(kinds(step_), max_column_words));
     }
     Expr link(int phase, int read) { return column(variant.link_field(phase, read), lane_); }
