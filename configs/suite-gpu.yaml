@@ -1,4 +1,4 @@
-# The benchmark suite at batch sizes that fill a GPU. The names are those of suite.yaml, but for the larger stem.
+# The benchmark suite at batch sizes that fill a GPU.
 targets: [cuda]
 defaults:
   dtype: f32
@@ -25,3 +25,15 @@ workloads:
   - {name: slowfast-stem, op: max, shape: [16, 8, 32, 112, 112], kernel: [1, 3, 3], stride: [1, 2, 2], padding: [0, 1, 1]}
   - {name: m5-audio, op: max, shape: [128, 128, 2000], kernel: 4, stride: 4}
   - {name: autoformer-trend, op: avg, shape: [128, 512, 120], kernel: 25, stride: 1}
+  # The other types, operators and gradients, in one layout each.
+  - {name: resnet-stem-half, op: max, dtype: f16, layout: channels_last, shape: [128, 64, 112, 112], kernel: 3, stride: 2,
+     padding: 1, passes: [forward_training, backward, backward_from_xy]}
+  - {name: resnet-stem-int8, op: max, dtype: i8, layout: channels_last, shape: [128, 64, 112, 112], kernel: 3, stride: 2,
+     padding: 1, passes: forward}
+  - {name: resnet-head-bfloat, op: avg, dtype: bf16, layout: channels_last, shape: [256, 2048, 7, 7], kernel: global}
+  - {name: pointnet-head-ties, op: max, ties: all, layout: channels_first, shape: [32, 1024, 1024], kernel: global,
+     passes: backward_from_xy}
+  - {name: gem-head, op: lp, p: 3, layout: channels_first, shape: [64, 2048, 16, 16], kernel: global}
+  - {name: vgg-pool3-l2, op: lp, layout: channels_first, shape: [64, 256, 56, 56], kernel: 2, stride: 2}
+  - {name: pspnet-pyramid, op: avg, layout: channels_first, shape: [8, 2048, 65, 65], output_size: 6}
+  - {name: segnet-unpool, op: unpool, layout: channels_first, shape: [8, 64, 180, 240], kernel: 2, stride: 2}

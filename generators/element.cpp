@@ -14,7 +14,8 @@ namespace {
 
 // Elsewhere Halide emulates f16 casts, and turns some NaNs into infinity.
 Expr has_f16_casts() {
-    return Halide::target_has_feature(Halide::Target::F16C) || Halide::target_has_feature(Halide::Target::CUDA);
+    return Halide::target_has_feature(Halide::Target::F16C) || Halide::target_has_feature(Halide::Target::CUDA) ||
+           Halide::target_has_feature(Halide::Target::OpenCL);
 }
 
 constexpr int f16_shift = 13;                 // Between the two types' fractions.

@@ -49,8 +49,18 @@ typedef int pooltune_varying_function(const struct pooltune_buffer *source, cons
 
 /* A GPU kernel is compiled, described and linked just as a CPU kernel is. But its `function` is really a
  * pooltune_gpu_function, which touches no device: it only says what to launch. Its `group` and `parts` are 1. */
-enum { POOLTUNE_GPU_SOURCE, POOLTUNE_GPU_RESULT, POOLTUNE_GPU_SAVED, POOLTUNE_GPU_TENSORS };
-enum { POOLTUNE_GPU_MAX_ARGUMENTS = 96 };
+enum {
+    POOLTUNE_GPU_SOURCE,
+    POOLTUNE_GPU_RESULT,
+    POOLTUNE_GPU_SAVED,
+    POOLTUNE_GPU_X,
+    POOLTUNE_GPU_Y,
+    POOLTUNE_GPU_WORKSPACE,
+    POOLTUNE_GPU_TENSORS
+};
+enum { POOLTUNE_GPU_MAX_ARGUMENTS = 127 }; /* Every OpenCL device takes 128, and Halide adds one. */
+/* In a general kernel's code, this and a letter from 'a' on stand for a number that the plan chooses. */
+enum { POOLTUNE_GPU_MARK = '`' };
 
 struct pooltune_gpu_argument {
     int64_t bytes; /* Of a scalar, or 0 for a tensor. */
@@ -63,7 +73,7 @@ struct pooltune_gpu_launch {
     int64_t blocks; /* Grids have one axis. */
     int64_t threads[3];
     int64_t shared_bytes;
-    int64_t alignment[POOLTUNE_GPU_TENSORS]; /* In bytes. */
+    int64_t alignment[POOLTUNE_GPU_TENSORS]; /* In bytes, or 1 if that of an element will do. */
     int64_t argument_count;
     struct pooltune_gpu_argument arguments[POOLTUNE_GPU_MAX_ARGUMENTS];
 };

@@ -43,6 +43,8 @@ struct ConversionToRun {
 std::unique_ptr<Executor> make_cpu_executor(Context &context, const ConversionToRun &job);
 std::unique_ptr<Executor> make_cpu_executor(Context &context, const PassToRun &job);
 std::unique_ptr<Executor> make_cuda_executor(const PassToRun &job);
+std::unique_ptr<Executor> make_cuda_executor(const ConversionToRun &job);
 std::unique_ptr<Executor> make_opencl_executor(Context &context, const PassToRun &job);
+std::unique_ptr<Executor> make_opencl_executor(Context &context, const ConversionToRun &job);
 
 }  // namespace pooltune::internal

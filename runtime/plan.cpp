@@ -46,7 +46,7 @@ Plan::Plan(std::shared_ptr<Context> context, const Problem &problem, Target targ
         if (!waits && choice(pass).view != nullptr && executor(pass).workspace_bytes() > 0) needs_scratch = true;
     }
     if (!any_tuned) check_tuned(Pass::Forward);
-    if (needs_scratch) context_->scratch.borrow();  // So that the first call finds a block waiting.
+    if (needs_scratch && !is_gpu(target)) context_->scratch.borrow();  // So that the first call finds a block waiting.
 }
 
 void Plan::choose(Pass pass) {
@@ -116,7 +116,8 @@ void Plan::convert(Conversion conversion, const pooltune_call &call, const void 
     check_stream(call);
     const Executor &chosen = conversions_[static_cast<int>(conversion)].get([&] {
         const ConversionToRun job{problem_, conversion};
-        if (is_gpu(target_)) throw Failure(POOLTUNE_INVALID_ARGUMENT, "indices cannot be converted on ", name(target_));
+        if (configured::cuda && target_ == Target::Cuda) return make_cuda_executor(job);
+        if (configured::opencl && target_ == Target::OpenCl) return make_opencl_executor(*context_, job);
         return make_cpu_executor(*context_, job);
     });
     chosen.run(call_tensors(problem_, conversion, call, indices), call);

@@ -39,7 +39,7 @@ constexpr Knob choice(std::string_view knob, std::string_view help) {
 void set_vector_width(Schedule &schedule, std::string_view text) {
     constexpr std::array<std::string_view, 7> widths{"1", "2", "4", "8", "16", "32", "64"};
     if (std::ranges::find(widths, text) == widths.end())
-        throw std::invalid_argument("4, 8 or 16, for narrow types also 32 or 64, or on a GPU 1, 2 or 4");
+        throw std::invalid_argument("4, 8 or 16, for narrow types also 32 or 64, or on a GPU any that fits 16 bytes");
     schedule.vector_width = parse_number(text, never);
 }
 

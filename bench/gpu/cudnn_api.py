@@ -2,20 +2,18 @@
 
 import ctypes
 from collections.abc import Callable, Sequence
-from ctypes import byref, c_char_p, c_float, c_int, c_size_t, c_void_p
+from ctypes import byref, c_char_p, c_double, c_float, c_int, c_size_t, c_void_p
 from functools import partial
 
 import torch
 from layer import Call, Inputs, Layer, Unsupported, poisoned_like
 
-DATA_FLOAT = 0
+DATA_TYPES = {torch.float32: 0, torch.float64: 1, torch.float16: 2, torch.bfloat16: 9}
 PROPAGATE_NAN = 1
 MAX = 0
 AVERAGE_INCLUDE_PADDING = 1
 AVERAGE_EXCLUDE_PADDING = 2
 MAX_DETERMINISTIC = 3
-ONE = byref(c_float(1))
-ZERO = byref(c_float(0))
 
 
 def _ints(values: Sequence[int]) -> "ctypes.Array[c_int]":
@@ -23,6 +21,10 @@ def _ints(values: Sequence[int]) -> "ctypes.Array[c_int]":
 
 
 def _modes(layer: Layer) -> dict[str, int]:
+    if layer.op not in ("max", "avg") or layer.is_adaptive or layer.ties != "first":
+        raise Unsupported("it has only sliding max and average, and one rule for ties")
+    if layer.dtype not in DATA_TYPES:
+        raise Unsupported("only its floats are compared")
     if layer.op == "max":
         return {"max": MAX, "max_deterministic": MAX_DETERMINISTIC}
     if layer.divisor == "number":
@@ -57,7 +59,8 @@ class Cudnn:
     def _operand(self, tensor: torch.Tensor) -> tuple[c_void_p, c_void_p]:
         descriptor = self._create("cudnnCreateTensorDescriptor")
         geometry = (tensor.dim(), _ints(tensor.shape), _ints(tensor.stride()))
-        self._run("cudnnSetTensorNdDescriptor", descriptor, DATA_FLOAT, *geometry)
+        dtype = DATA_TYPES[tensor.dtype]
+        self._run("cudnnSetTensorNdDescriptor", descriptor, dtype, *geometry)
         return descriptor, c_void_p(tensor.data_ptr())
 
     # ceil_mode has no flag: cuDNN takes the output's lengths from its descriptor.
@@ -74,22 +77,24 @@ class Cudnn:
 
     # It saves no positions: its backward reads x and y again.
     def _prepare(self, layer: Layer, mode: int, inputs: Inputs) -> Call:
-        start = (self._handle, self._pooling(layer, mode), ONE)
+        scale = c_double if layer.dtype == torch.float64 else c_float
+        zero = byref(scale(0))
+        start = (self._handle, self._pooling(layer, mode), byref(scale(1)))
         y = poisoned_like(inputs.dy)
         x_operand, y_operand = self._operand(inputs.x), self._operand(y)
 
         def forward() -> torch.Tensor:
-            self._run("cudnnPoolingForward", *start, *x_operand, ZERO, *y_operand)
+            self._run("cudnnPoolingForward", *start, *x_operand, zero, *y_operand)
             return y
 
-        if layer.pass_name != "backward":
+        if not layer.is_backward:
             return forward
         dx = poisoned_like(inputs.x)
         sources = (*y_operand, *self._operand(inputs.dy), *x_operand)
         dx_operand = self._operand(dx)
 
         def backward(_keep_alive: torch.Tensor) -> torch.Tensor:
-            self._run("cudnnPoolingBackward", *start, *sources, ZERO, *dx_operand)
+            self._run("cudnnPoolingBackward", *start, *sources, zero, *dx_operand)
             return dx
 
         return partial(backward, forward())

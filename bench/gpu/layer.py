@@ -14,6 +14,16 @@ Axes = tuple[int, ...]
 # Starts one pass on its own tensors, and returns the tensor that will hold the result.
 Call = Callable[[], torch.Tensor]
 
+# In the order of their enumerators.
+DTYPES = {
+    "f32": torch.float32,
+    "f16": torch.float16,
+    "bf16": torch.bfloat16,
+    "f64": torch.float64,
+    "i8": torch.int8,
+    "u8": torch.uint8,
+}
+
 
 class Unsupported(Exception):
     """A peer has no way to state this layer."""
@@ -27,6 +37,7 @@ class Layer:
     pass_name: str
     target: str
     op: str
+    dtype: torch.dtype
     layout: str
     shape: Axes
     is_global: bool
@@ -39,6 +50,12 @@ class Layer:
     ceil_mode: bool
     divisor: str
     divisor_number: float
+    output_size: Axes  # All 0 unless stated.
+    ties: str
+    p: float
+    zero_point: int
+    indices: str
+    index_type: str
     bytes_moved: int
     library: str  # Within the pack. Empty for the general kernel.
     schedule: str
@@ -46,6 +63,14 @@ class Layer:
     @property
     def rank(self) -> int:
         return len(self.shape) - 2
+
+    @property
+    def is_backward(self) -> bool:
+        return self.pass_name.startswith("backward")
+
+    @property
+    def is_adaptive(self) -> bool:
+        return self.op != "unpool" and any(self.output_size)
 
     def lifted(self, axes: Axes, identity: int) -> Axes:
         """Neither peer has channels-last in 1-D, so such a layer gets a height of 1."""
@@ -77,6 +102,7 @@ def _layer(entry: dict[str, Any]) -> Layer:
         pass_name=entry["pass"],
         target=entry["target"],
         op=request["op"],
+        dtype=DTYPES[request["dtype"]],
         layout=request["layout"],
         shape=tuple(request["shape"]),
         is_global=request["global"],
@@ -89,6 +115,12 @@ def _layer(entry: dict[str, Any]) -> Layer:
         ceil_mode=request["ceil_mode"],
         divisor=request["divisor"],
         divisor_number=request["divisor_number"],
+        output_size=axes("output_size", 0),
+        ties=request["ties"],
+        p=request["p"],
+        zero_point=request["zero_point"],
+        indices=request["indices"],
+        index_type=request["index_type"],
         bytes_moved=entry["bytes"],
         library=entry["library"],
         schedule=entry["schedule"],
@@ -103,21 +135,46 @@ def read_layers(winners: Path) -> list[Layer]:
 class Inputs:
     x: torch.Tensor
     dy: torch.Tensor
+    indices: torch.Tensor | None  # For unpool.
 
 
 def poisoned_like(tensor: torch.Tensor) -> torch.Tensor:
     """With the same strides, even on axes of length 1, since cuDNN reads those too."""
-    flat = torch.full((tensor.numel(),), math.nan, device=tensor.device)
+    poison = math.nan if tensor.is_floating_point() else 123
+    flat = tensor.new_full((tensor.numel(),), poison)
     return flat.as_strided(tensor.shape, tensor.stride())
+
+
+def _spread_indices(
+    layer: Layer, output_shape: Axes, like: torch.Tensor
+) -> torch.Tensor:
+    """Each cell of x goes to a random one of its own share of y, so none repeats."""
+    if layer.indices != "plane" or layer.index_type != "i64":
+        raise Unsupported("only PyTorch's kind of indices is compared")
+    indices = torch.zeros_like(like, dtype=torch.int64)
+    lengths = layer.lifted(output_shape[2:], 1)
+    for axis, outputs in enumerate(lengths, start=2):
+        length = like.shape[axis]
+        cells = torch.arange(length, device=like.device) * outputs // length
+        indices *= outputs
+        indices += cells.view(-1, *[1] * (like.dim() - 1 - axis))
+        indices += torch.randint_like(indices, max(outputs // length, 1))
+    return indices
 
 
 def make_inputs(layer: Layer, output_shape: Axes, device: torch.device) -> Inputs:
     # Libraries break ties differently, so values repeat only 2^24 elements apart,
-    # which is as many as a float holds evenly spaced.
+    # which is as many as a float holds evenly spaced. Narrower types tie sooner.
     count = math.prod(layer.shape)
     period = min(count, 1 << 24)
     values = torch.randperm(period, device=device).float() * 2.0**-23
     values = (values - period * 2.0**-24) * (1 << (24 - (period - 1).bit_length()))
     x = values.repeat(math.ceil(count / period))[:count]
-    dy = torch.randn(math.prod(output_shape), device=device)
-    return Inputs(layer.view(x, layer.shape), layer.view(dy, output_shape))
+    if layer.op == "lp":  # PyTorch's takes no absolute value.
+        x = x.abs()
+    if not layer.dtype.is_floating_point:
+        x = x * 127 + (127 if layer.dtype == torch.uint8 else 0)
+    x = layer.view(x.to(layer.dtype), layer.shape)
+    dy = torch.randn(math.prod(output_shape), device=device).to(layer.dtype)
+    indices = _spread_indices(layer, output_shape, x) if layer.op == "unpool" else None
+    return Inputs(x, layer.view(dy, output_shape), indices)

@@ -33,8 +33,11 @@ def agree(ours: torch.Tensor, theirs: torch.Tensor) -> bool:
     """A NaN, such as the poison in an output that was not written, agrees with nothing."""
     if ours.shape != theirs.shape:
         return False
-    error = (ours - theirs.detach()).abs().max().item()
-    return bool(error <= TOLERANCE * ours.abs().max().item())
+    # A peer may round to a 16-bit type at each step.
+    steps = 8 * torch.finfo(ours.dtype).eps if ours.is_floating_point() else 0
+    ours, theirs = ours.float(), theirs.detach().float()
+    error = (ours - theirs).abs().max().item()
+    return bool(error <= max(TOLERANCE, steps) * ours.abs().max().item())
 
 
 def prepare_copy(bytes_moved: int, device: torch.device) -> Call:
@@ -168,7 +171,7 @@ def main() -> int:
             if layer.library and layer.target == device.type and not plan.is_tuned:
                 raise RuntimeError(f"the plan does not run {layer.library}")
             compare(layer, plan, peers, device, result)
-        except RuntimeError as error:
+        except (Unsupported, RuntimeError) as error:
             result.error = str(error)
         faulted = has_faulted(device)
         results.append(result)

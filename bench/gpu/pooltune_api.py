@@ -6,15 +6,16 @@ from ctypes import byref, c_char_p, c_double, c_int32, c_int64, c_size_t, c_void
 from pathlib import Path
 
 import torch
-from layer import Axes, Call, Inputs, Layer, poisoned_like
+from layer import DTYPES, Axes, Call, Inputs, Layer, poisoned_like
 
 # Each name's index is its enumerator.
-OPS = ["max", "avg"]
+OPS = ["max", "avg", "lp", "unpool"]
 LAYOUTS = ["channels_first", "channels_last"]
 DEVICES = ["cpu", "cuda"]
 PADDINGS = ["explicit", "same", "same_lower"]
 DIVISORS = ["unstated", "valid", "padded", "full", "number"]
-PASS_FLAGS = {"forward": 1, "forward_training": 2, "backward": 4}
+TIES = ["first", "all", "split"]
+PASS_FLAGS = {"forward": 1, "forward_training": 2, "backward": 4, "backward_from_xy": 8}
 
 
 class Problem(ctypes.Structure):
@@ -39,6 +40,12 @@ class Problem(ctypes.Structure):
         ("require_tuned", c_int32),
         ("passes", c_int64),
         ("expected_output", c_int64 * 5),
+        ("output_size", c_int64 * 3),
+        ("p", c_double),
+        ("ties", c_int32),
+        ("zero_point", c_int32),
+        ("indices", c_int32),
+        ("index_type", c_int32),
     ]
 
 
@@ -62,10 +69,11 @@ def _problem(layer: Layer, device: torch.device) -> Problem:
     return Problem(
         size=ctypes.sizeof(Problem),
         op=OPS.index(layer.op),
+        dtype=list(DTYPES.values()).index(layer.dtype),
         layout=LAYOUTS.index(layer.layout),
         device=DEVICES.index(device.type),
         rank=layer.rank,
-        window=layer.is_global,
+        window=2 if layer.is_adaptive else layer.is_global,
         shape=layer.shape,
         kernel=layer.kernel,
         stride=layer.stride,
@@ -76,6 +84,10 @@ def _problem(layer: Layer, device: torch.device) -> Problem:
         ceil_mode=layer.ceil_mode,
         divisor_number=layer.divisor_number,
         divisor=DIVISORS.index(layer.divisor),
+        output_size=layer.output_size,
+        p=layer.p,
+        ties=TIES.index(layer.ties),
+        zero_point=layer.zero_point,
     )
 
 
@@ -123,13 +135,15 @@ class Plan:
     def prepare(self, inputs: Inputs) -> Call:
         c = self._runtime.c
         x, dy = inputs.x, inputs.dy
-        backward = self._layer.pass_name == "backward"
+        backward = self._layer.is_backward
         y = poisoned_like(dy)
         result = poisoned_like(x) if backward else y
         saved, workspace = (
             torch.empty(size(self._plan), dtype=torch.uint8, device=x.device)
             for size in (c.pooltune_plan_saved_bytes, c.pooltune_plan_workspace_bytes)
         )
+        if inputs.indices is not None:
+            saved = inputs.indices
         arguments = Arguments(
             size=ctypes.sizeof(Arguments),
             x=x.data_ptr(),

@@ -77,9 +77,14 @@ std::vector<std::string> add_cpu_kernels(Halide::Module &all, const Halide::Gene
     return symbols;
 }
 
-std::vector<std::string> add_gpu_kernels(Halide::Module &all, const Halide::GeneratorContext &context) {
+std::vector<std::string> add_gpu_kernels(Halide::Module &all, const Halide::GeneratorContext &context,
+                                         const Types &types) {
     std::vector<std::string> symbols;
     for (const GpuVariant &variant : gpu_variants) {
+        if (std::ranges::none_of(types, [&](DataType type) { return variant.serves(type); })) {
+            symbols.emplace_back();
+            continue;
+        }
         symbols.push_back(concat(all.name(), "_", symbols.size()));
         all.append(make_gpu_kernel(context, variant, symbols.back()).host.functions().front());
     }
@@ -98,7 +103,7 @@ void compile(Target target, Target cpu, const Types &types, const std::string &o
     std::string declarations;
     std::string entries;
     for (const std::string &symbol :
-         is_gpu(target) ? add_gpu_kernels(all, context) : add_cpu_kernels(all, context, target, types)) {
+         is_gpu(target) ? add_gpu_kernels(all, context, types) : add_cpu_kernels(all, context, target, types)) {
         entries += symbol.empty() ? "nullptr,\n" : symbol + ",\n";
         if (!symbol.empty()) declarations += concat("void ", symbol, "();\n");
     }

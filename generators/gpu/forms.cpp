@@ -30,7 +30,7 @@ void pool_through_shared(const KernelIo &io, const Tiles &tiles) {
         in_shared[axis] = constant(-tiles.shared[axis].begin);
     }
     const Halide::Var index("index");
-    std::vector<Expr> undefined{Halide::undef(identity(io.reducer()).type())};
+    std::vector<Expr> undefined{Halide::undef(arithmetic_of(io).nothing().type())};
     if (io.reducer() == Reducer::Argmax) undefined.push_back(Halide::undef(io.saved_type()));
     Halide::Func rows("rows");
     rows(index, block_number()) = Halide::Tuple(undefined);
@@ -56,20 +56,23 @@ void pool_globally(const KernelIo &io) {
     const bool rows = s.lanes == Lanes::Rows;
     const int run = rows ? s.vector_width : 1;
     const int channels = s.vector_width / run;
-    const GlobalPooling pooling{.source = io.source,
-                                .saved = io.saved,
-                                .result = io.result,
-                                .op = view.op,
-                                .pass = io.spec.pass,
-                                .cells = {constant(view.windows[0].length / run)},
-                                .columns = {constant(view.inner / channels)},
-                                .share = static_cast<float>(view.op == Op::Avg ? 1 / view.divisor_number : 1),
-                                .channels = channels,
-                                .run = run,
-                                .threads = s.block_threads,
-                                .unroll = std::max(s.unroll, 1)};
+    const Arithmetic arithmetic = arithmetic_of(io);
+    const GlobalPooling pooling{
+        .source = io.source,
+        .saved = io.saved,
+        .x = io.x,
+        .y = io.y,
+        .result = io.result,
+        .arithmetic = arithmetic,
+        .cells = {constant(view.windows[0].length / run)},
+        .columns = {constant(view.inner / channels)},
+        .divisor = [&](const Expr &) { return arithmetic.divisor(view.op == Op::Avg ? view.divisor_number : 1); },
+        .channels = channels,
+        .run = run,
+        .threads = s.block_threads,
+        .unroll = std::max(s.unroll, 1)};
     if (s.algorithm == Algorithm::Broadcast) {
-        broadcast(pooling, io.items * constant(view.item_inputs() / s.vector_width), 0);
+        broadcast(pooling, io.items * constant(view.item_inputs() / s.vector_width));
         return;
     }
     const auto bits = [](int number) { return std::countr_zero(static_cast<unsigned>(number)); };

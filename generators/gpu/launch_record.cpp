@@ -71,7 +71,8 @@ LoweredFunc LaunchRecord::function(const std::string &symbol, const std::vector<
     store(offsetof(pooltune_gpu_launch, shared_bytes),
           select(call_[shared_at] > 0, call_[shared_at] + extra_shared_bytes, 0));
 
-    std::array<int, POOLTUNE_GPU_TENSORS> alignment{1, 1, 1};
+    std::array<int, POOLTUNE_GPU_TENSORS> alignment{};
+    alignment.fill(1);
     const std::vector<Expr> &arguments = call_[arguments_at].as<Call>()->args;
     const int count = static_cast<int>(arguments.size()) - 1;  // A null pointer ends them.
     if (count > POOLTUNE_GPU_MAX_ARGUMENTS) throw std::logic_error("a GPU kernel has too many arguments");

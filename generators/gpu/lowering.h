@@ -6,6 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "generators/gpu/choices.h"
+#include "problem/kernel_abi.h"
+
 namespace pooltune::internal::gpu {
 
 struct LoweredKernel {
@@ -14,9 +17,13 @@ struct LoweredKernel {
     Halide::Internal::Stmt statement;
 };
 
-// The pipeline's inputs are the tensors "source" and "saved", and 32-bit integers. `scalars` names those in the order
-// that they have in the function's parameters, after the offsets.
+// What a pipeline calls its input tensors, by their roles.
+inline constexpr std::array<std::string_view, POOLTUNE_GPU_TENSORS> tensor_names{"source",    "",          "saved",
+                                                                                 "forward_x", "forward_y", "workspace"};
+
+// The pipeline's other inputs are integers. `scalars` names those in the order that they have in the function's
+// parameters, after the offsets.
 LoweredKernel lower(Halide::Pipeline pipeline, const Halide::Target &target, const std::vector<std::string> &scalars,
-                    const std::string &symbol);
+                    const std::string &symbol, const Choices &choices = {});
 
 }  // namespace pooltune::internal::gpu

@@ -4,11 +4,9 @@
 
 namespace pooltune::internal::gpu {
 
-using Halide::cast;
 using Halide::Expr;
 using Halide::Func;
 using Halide::Tuple;
-using Halide::Var;
 
 Point unravel(Expr number, const Extents &counts) {
     Point place;
@@ -74,38 +72,53 @@ void ThreadTile::hold(Func func, const Ranges &box, const Halide::LoopLevel &lev
     }
 }
 
-Partial ThreadTile::load(const Halide::LoopLevel &level, bool one_row) const {
-    const int width = step_.load_width;
-    const Var lane("lane");
+Expr ThreadTile::own_vector(const Array &array, const std::function<Expr(int)> &place, int width) const {
     Point cell;
-    for (int axis = 0; axis < axes; axis++) {
-        const Expr offset = axis == item_axis ? Expr(0) : cell_[axis] * (axis == along_ ? width : 1);
-        cell[axis] = source_place(axis) + offset;
-    }
-    const Expr vector = vector_at(route_.from, cell, width, true);
+    for (int axis = 0; axis < axes; axis++)
+        cell[axis] = place(axis) + (axis == item_axis ? Expr(0) : cell_[axis] * (axis == along_ ? width : 1));
+    return vector_at(array, cell, width, true);
+}
+
+Tuple ThreadTile::hold_vectors(const Tuple &lanes, Ranges box, int width, const Halide::LoopLevel &level,
+                               bool one_row) const {
     const auto with_lane = [](std::vector<Expr> indices, const Expr &first) {
         indices.insert(indices.begin(), first);
         return indices;
     };
     Func loaded("loaded");
-    Halide::FuncRef defined = loaded(with_lane(at(), lane));
-    if (route_.from.shared) {
-        defined = (*route_.from.shared)(vector * width + lane, block_);
-    } else {
-        const Expr index = element(vector, width, lane);
-        const bool positions = io_.spec.view.op == Op::Max && io_.spec.pass == Pass::Backward;
-        defined = positions ? Tuple(io_.source(index), io_.saved(index)) : Tuple(io_.source(index));
-        align(io_.source, width);
-        align(io_.saved, positions ? width : 1);
-    }
-    Ranges vectors = step_.source;
-    vectors[along_] = {vectors[along_].begin / width, vectors[along_].end / width};
-    hold(loaded, vectors, level, one_row);
-    loaded.bound(lane, 0, width);
-    if (width > 1) loaded.vectorize(lane);
-    Partial value = loaded(with_lane(at(along_, cell_[along_] / width), cell_[along_] % width));
-    if (value.position.defined()) value.position = cast<int>(value.position);
-    return value;
+    loaded(with_lane(at(), lane_)) = lanes;
+    box[along_] = {box[along_].begin / width, box[along_].end / width};
+    hold(loaded, box, level, one_row);
+    vectorize_lanes(loaded, lane_, width);
+    return Partial(loaded(with_lane(at(along_, cell_[along_] / width), cell_[along_] % width))).tuple();
+}
+
+Partial ThreadTile::load(const Halide::LoopLevel &level, bool one_row) const {
+    const int width = step_.load_width;
+    const Expr vector = own_vector(
+        route_.from, [&](int axis) { return source_place(axis); }, width);
+    const auto read = [&](const Halide::ImageParam &tensor) {
+        align(tensor, width);
+        return tensor(element(vector, width, lane_));
+    };
+    const Op op = io_.spec.view.op;
+    const Pass pass = io_.spec.pass;
+    const Partial lanes =
+        route_.from.shared
+            ? Partial((*route_.from.shared)(vector * width + lane_, block_))
+            : Partial(read(io_.source), sends_by_tap(io_.spec) ? read(reads_xy(op, pass) ? io_.y : io_.saved) : Expr());
+    const Tuple held = hold_vectors(lanes.tuple(), step_.source, width, level, one_row);
+    return {held[0], held.size() > 1 ? held[1] : Expr()};
+}
+
+Func ThreadTile::load_inputs() const {
+    const int width = step_.store_width;
+    const Expr vector = own_vector(
+        route_.to, [&](int axis) { return result_place(axis); }, width);
+    align(io_.x, width);
+    Func inputs("inputs");
+    inputs(at()) = hold_vectors(Tuple(io_.x(element(vector, width, lane_))), step_.inputs, width, each_thread_, false);
+    return inputs;
 }
 
 Halide::LoopLevel ThreadTile::store(const Func &finished, const Expr &blocks) {
@@ -132,7 +145,7 @@ Halide::LoopLevel ThreadTile::store(const Func &finished, const Expr &blocks) {
     for (int i = 0; i < axes; i++) {
         const int axis = memory_order[i];
         const Expr offset = axis == item_axis ? Expr(0) : r[i + 1] * (axis == along_ ? width : 1);
-        cell[axis] = place_[axis] * constant(step_.tile[axis]) + offset;
+        cell[axis] = result_place(axis) + offset;
         const int64_t region = step_.region[axis];
         if (axis == item_axis ? !one_step : region % step_.tile[axis] != 0)
             r.where(here(below(cell[axis], constant(region))));

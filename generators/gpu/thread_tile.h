@@ -46,19 +46,28 @@ public:
     std::vector<Halide::Expr> at(int axis = channel_axis, const Halide::Expr &cell = {}) const;
     // That point in the step's coordinates.
     Halide::Expr in_source(int axis) const { return source_place(axis) + cell_[axis]; }
-    Halide::Expr in_result(int axis) const { return place_[axis] * constant(step_.tile[axis]) + cell_[axis]; }
+    Halide::Expr in_result(int axis) const { return result_place(axis) + cell_[axis]; }
+    Halide::Expr result_place(int axis) const { return place_[axis] * constant(step_.tile[axis]); }
     // In backward, how far that point is into the window of the source's `output`.
     Halide::Expr distance(int axis, const Halide::Expr &output) const;
 
     // Keeps `func` over `box` in registers: all of it, or else the row that `level` is at.
     void hold(Halide::Func func, const Ranges &box, const Halide::LoopLevel &level, bool one_row = false) const;
-    // The point being defined, as memory has it. Outside the array, it is some other point.
+    // The point being defined, as memory has it: the source, and any position or y that goes with it. Outside the
+    // array, it is some other point.
     Partial load(const Halide::LoopLevel &level, bool one_row) const;
+    // Where reads_xy(), x over Step::inputs, likewise.
+    Halide::Func load_inputs() const;
     // Ends the step, as define_step() describes.
     Halide::LoopLevel store(const Halide::Func &finished, const Halide::Expr &blocks);
 
 private:
+    // The point being defined, out of vectors that are held. `lanes` is in terms of lane_ and own_vector().
+    Halide::Tuple hold_vectors(const Halide::Tuple &lanes, Ranges box, int width, const Halide::LoopLevel &level,
+                               bool one_row) const;
     Halide::Expr source_place(int axis) const;
+    // The number of the vector that at() names, for a thread whose place in `array` is `place`.
+    Halide::Expr own_vector(const Array &array, const std::function<Halide::Expr(int)> &place, int width) const;
     // The number of the vector at `cell`, or if `clamped`, of the nearest one inside `array`.
     Halide::Expr vector_at(const Array &array, const Point &cell, int width, bool clamped) const;
 
@@ -68,6 +77,7 @@ private:
     int along_;
     std::array<Halide::Var, tile_axes> cell_{Halide::Var("x"), Halide::Var("y"), Halide::Var("z"), Halide::Var("c")};
     Halide::Var thread_{"thread"};  // Counts through all of the step's threads.
+    Halide::Var lane_{"lane"};
     Halide::Var block_ = block_number();
     Point place_;  // Of that thread.
     Halide::LoopLevel each_thread_;

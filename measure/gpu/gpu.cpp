@@ -6,7 +6,10 @@ namespace pooltune::internal {
 
 void Gpu::run(const pooltune::Plan &plan, Pass pass, const DeviceOperands &operands) const {
     const auto handle = [](const DeviceBuffer &buffer) { return std::span(static_cast<std::byte *>(buffer.get()), 0); };
-    run_pass(plan, pass, {handle(operands.source), handle(operands.result), handle(operands.saved)}, stream());
+    run_pass(plan, pass,
+             {handle(operands.source), handle(operands.result), handle(operands.saved), handle(operands.x),
+              handle(operands.y)},
+             stream());
 }
 
 void Gpu::repeat(const DeviceBuffer &buffer, size_t start, size_t period, size_t bytes) {

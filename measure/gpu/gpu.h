@@ -9,6 +9,7 @@
 
 #include "measure/public_api.h"
 #include "measure/stand_in.h"
+#include "problem/view.h"
 
 namespace pooltune::internal {
 
@@ -17,6 +18,7 @@ using DeviceBuffer = std::shared_ptr<void>;
 
 struct DeviceOperands {
     DeviceBuffer source, result, saved;  // As in Operands. Null if empty.
+    DeviceBuffer x{}, y{};
 };
 
 struct GpuFacts {
@@ -60,6 +62,11 @@ public:
 protected:
     GpuFacts facts_;
 };
+
+// Whether a batch may be a few items over and over. Indices that count the whole tensor would miss their planes.
+inline bool items_can_repeat(const View &view) {
+    return view.indices == Indices::Plane;
+}
 
 // The driver's first device, with the primary context made current.
 std::unique_ptr<Gpu> open_cuda();

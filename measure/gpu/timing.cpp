@@ -51,17 +51,22 @@ GpuTimingTensors::GpuTimingTensors(Gpu &gpu, const Request &request, Pass pass, 
       pass_(pass),
       cache_(cache),
       bytes_(operand_bytes(resolve(request), pass)),
-      sets_(gpu, pitch(bytes_.source) + pitch(bytes_.result) + pitch(bytes_.saved),
-            whole_lines(bytes_.source) + whole_lines(bytes_.result) + whole_lines(bytes_.saved), cache) {
+      sets_(gpu, pitch(bytes_.source) + pitch(bytes_.result) + pitch(bytes_.saved) + pitch(bytes_.x) + pitch(bytes_.y),
+            whole_lines(bytes_.source) + whole_lines(bytes_.result) + whole_lines(bytes_.saved) +
+                whole_lines(bytes_.x) + whole_lines(bytes_.y),
+            cache) {
     // Items repeat past the first few, so that a large batch costs the host no time or memory.
     const View view = make_view(resolve(request));
     const int64_t items =
-        std::clamp<int64_t>(host_elements / std::max(view.item_inputs(), view.item_outputs()), 1, view.outer);
+        !items_can_repeat(view)
+            ? view.outer
+            : std::clamp<int64_t>(host_elements / std::max(view.item_inputs(), view.item_outputs()), 1, view.outer);
     TimingTensors few(with_outer(request, items), pass, Cache::Warm);
     const Operands host = few.next();
     size_t offset = 0;
-    for (const auto &[data, bytes] : {std::pair(host.source, bytes_.source), std::pair(host.result, bytes_.result),
-                                      std::pair(host.saved, bytes_.saved)}) {
+    for (const auto &[data, bytes] :
+         {std::pair(host.source, bytes_.source), std::pair(host.result, bytes_.result),
+          std::pair(host.saved, bytes_.saved), std::pair(host.x, bytes_.x), std::pair(host.y, bytes_.y)}) {
         if (bytes == 0) continue;
         gpu.upload(sets_.buffer(), offset, data);
         gpu.repeat(sets_.buffer(), offset, data.size(), bytes);
@@ -81,7 +86,7 @@ DeviceOperands GpuTimingTensors::next() {
     const auto take = [&](size_t bytes) {
         return bytes == 0 ? nullptr : gpu_.slice(sets_.buffer(), std::exchange(offset, offset + pitch(bytes)), bytes);
     };
-    return {take(bytes_.source), take(bytes_.result), take(bytes_.saved)};
+    return {take(bytes_.source), take(bytes_.result), take(bytes_.saved), take(bytes_.x), take(bytes_.y)};
 }
 
 Gpu::Work GpuTimingTensors::timed_call(const pooltune::Plan &plan) {
@@ -89,7 +94,7 @@ Gpu::Work GpuTimingTensors::timed_call(const pooltune::Plan &plan) {
 }
 
 Gpu::Work GpuTimingTensors::device_copy() {
-    const size_t half = (bytes_.source + bytes_.result + bytes_.saved) / 2;
+    const size_t half = bytes_.total() / 2;
     if (!copies_) copies_.emplace(gpu_, 2 * pitch(half), 2 * whole_lines(half), cache_);
     return [this, half] {
         const size_t from = copies_->next();

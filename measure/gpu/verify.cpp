@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "measure/reference_indices.h"
 #include "problem/text.h"
 #include "problem/view.h"
 
@@ -82,11 +83,13 @@ void run_on_device(Gpu &gpu, const pooltune::Plan &plan, const Request &request,
     const OperandBytes bytes = operand_bytes(problem, pass);
     const DeviceTensor source(gpu, host.source, bytes.source, element_bytes(problem.dtype), placement);
     const DeviceTensor result(gpu, host.result, bytes.result, element_bytes(problem.dtype), placement);
-    const DeviceTensor saved(gpu, host.saved, bytes.saved, position_bytes(problem.taps()), placement);
-    gpu.run(plan, pass, {source.get(), result.get(), saved.get()});
+    const DeviceTensor saved(gpu, host.saved, bytes.saved, problem.saved_element_bytes(), placement);
+    const DeviceTensor x(gpu, host.x, bytes.x, element_bytes(problem.dtype), placement);
+    const DeviceTensor y(gpu, host.y, bytes.y, element_bytes(problem.dtype), placement);
+    gpu.run(plan, pass, {source.get(), result.get(), saved.get(), x.get(), y.get()});
     gpu.finish();
     try {
-        for (const DeviceTensor *tensor : {&source, &result, &saved}) tensor->collect();
+        for (const DeviceTensor *tensor : {&source, &result, &saved, &x, &y}) tensor->collect();
     } catch (const Mismatch &mismatch) {
         throw Mismatch(concat(name(pass), " of shape [", join(request.shape, ", "), "]: ", mismatch.what()));
     }
@@ -127,7 +130,8 @@ std::string verify_whole_batch(Gpu &gpu, const pooltune::Context &context, const
     // An odd period, so that an index that wraps at a power of two lands on other data.
     const View view = make_view(resolve(request));
     const int64_t period = std::max(view.item_inputs(), view.item_outputs()) < 1 << 18 ? 37 : 3;
-    const Request sized = view.outer <= period || view.is_empty() ? request : with_outer(request, period);
+    const Request sized =
+        view.outer <= period || view.is_empty() || !items_can_repeat(view) ? request : with_outer(request, period);
     std::vector<Sample> samples;
     samples.push_back(make_sample(sized, pass, Pattern::Relu, 1));
     Verifier verifier(std::move(samples), pass);
@@ -135,6 +139,36 @@ std::string verify_whole_batch(Gpu &gpu, const pooltune::Context &context, const
     return check(verifier, [&](const Request &, const Operands &operands, bool /*repeat*/) {
         run_on_device(gpu, plan, request, pass, operands, {});
     });
+}
+
+std::string verify_conversions(Gpu &gpu, const pooltune::Context &context, const Request &request, uint64_t seed) try {
+    const Problem problem = resolve(request);
+    const Target target = gpu.facts().target;
+    const pooltune::Plan plan = plan_pass(context, request, Pass::Forward, false, target);
+    const std::vector<uint32_t> positions = random_positions(problem, seed);
+    const std::array right{pack_positions(problem, positions),
+                           pack_indices(problem, reference_indices(problem, positions))};
+    for (const Placement placement :
+         {Placement{}, Placement{.canaries = target != Target::Cuda, .misaligned = target == Target::Cuda}}) {
+        for (const bool to_saved : {false, true}) {
+            auto host = right;
+            std::ranges::fill(host[to_saved ? 0 : 1], canary);
+            const DeviceTensor saved(gpu, host[0], host[0].size(), problem.saved_element_bytes(), placement);
+            const DeviceTensor indices(gpu, host[1], host[1].size(), index_bytes(problem.index_type), placement);
+            const pooltune::Call call{.saved = saved.get().get(), .stream = gpu.stream()};
+            to_saved ? plan.indices_to_saved(call, indices.get().get())
+                     : plan.saved_to_indices(call, indices.get().get());
+            saved.collect();
+            indices.collect();
+            if (host == right) continue;
+            return concat(placement.misaligned ? "with misaligned pointers, " : "",
+                          to_saved ? "indices_to_saved" : "saved_to_indices", " left wrong ",
+                          host[0] != right[0] ? "positions" : "indices");
+        }
+    }
+    return {};
+} catch (const Mismatch &mismatch) {
+    return concat("converting indices: ", mismatch.what());
 }
 
 }  // namespace pooltune::internal

@@ -22,4 +22,7 @@ std::string verify(Gpu &gpu, const pooltune::Context &context, const Request &re
 // one sample's over and over, so the reference costs no more than that sample.
 std::string verify_whole_batch(Gpu &gpu, const pooltune::Context &context, const Request &request, Pass pass);
 
+// Converts a max layer's positions to its kind of indices and back, at the stated batch.
+std::string verify_conversions(Gpu &gpu, const pooltune::Context &context, const Request &request, uint64_t seed = 1);
+
 }  // namespace pooltune::internal

@@ -16,7 +16,7 @@ class CodeCache {
 public:
     class Code {
     public:
-        Code(const char *text, const char *entry) : text_(text), entry_(entry) {}
+        Code(std::string text, const char *entry) : text_(std::move(text)), entry_(entry) {}
 
         // Takes no lock once the code is loaded there. If loading throws, the next call tries again.
         const Loaded &in(const typename Loaded::Place &place) {
@@ -50,10 +50,10 @@ public:
     };
 
     // Goes by the text and not its address: a library may be unloaded, and another mapped in its place.
-    Code &intern(const char *text, const char *entry) {
+    Code &intern(std::string text, const char *entry) {
         const std::lock_guard lock(mutex_);
         if (const auto found = codes_.find(text); found != codes_.end()) return *found->second;
-        auto code = std::make_unique<Code>(text, entry);
+        auto code = std::make_unique<Code>(std::move(text), entry);
         const std::string_view key = code->text();
         return *codes_.emplace(key, std::move(code)).first->second;
     }

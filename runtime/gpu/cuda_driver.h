@@ -50,6 +50,8 @@ constexpr unsigned stream_non_blocking = 1;
     X(cuLaunchKernel,                                                                                            \
       (Function function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y, \
        unsigned block_z, unsigned shared_bytes, Stream stream, void **arguments, void **extra))                  \
+    X(cuMemAllocAsync, (Pointer * pointer, size_t bytes, Stream stream))                                         \
+    X(cuMemFreeAsync, (Pointer pointer, Stream stream))                                                          \
     /* Those that only measuring and the tests call. */                                                          \
     X(cuDeviceGetCount, (int *count))                                                                            \
     X(cuDeviceGetName, (char *name, int length, Device device))                                                  \

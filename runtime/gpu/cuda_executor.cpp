@@ -1,4 +1,4 @@
-// Launches a pass on the caller's CUDA stream. Nothing here allocates, copies or waits, so a call can be captured.
+// Launches a pass on the caller's CUDA stream. Nothing here copies or waits, so a call can be captured.
 #include "runtime/gpu/cuda_driver.h"
 #include "runtime/gpu/kernel_choice.h"
 
@@ -97,14 +97,44 @@ private:
     std::unique_ptr<cuda::Context, Pop> pushed_;
 };
 
-void enqueue(cuda::Function function, const GpuLaunch &launch, const CallTensors &tensors, cuda::Stream stream) {
+// The caller's, or else memory that the stream owns from now until it has run the call.
+class Workspace {
+public:
+    static constexpr size_t alignment = 16;
+
+    Workspace(size_t bytes, const CallTensors &tensors, const pooltune_call &call)
+        : stream_(static_cast<cuda::Stream>(call.stream)) {
+        if (bytes == 0) return;
+        if (call.workspace == nullptr) {
+            POOLTUNE_CUDA(cuMemAllocAsync, &owned_, bytes, stream_);
+            start_ = owned_;
+            return;
+        }
+        const Region given{"workspace", call.workspace, static_cast<int64_t>(bytes), 1, true};
+        for (const Region &tensor : tensors) check_apart(given, tensor);
+        start_ = given.address();
+    }
+    Workspace(const Workspace &) = delete;
+    Workspace &operator=(const Workspace &) = delete;
+    ~Workspace() {
+        if (owned_ != 0) cuda::driver().cuMemFreeAsync(owned_, stream_);
+    }
+
+    uint64_t address() const { return (start_ + alignment - 1) / alignment * alignment; }
+
+private:
+    cuda::Stream stream_;
+    cuda::Pointer owned_ = 0;
+    uint64_t start_ = 0;
+};
+
+void enqueue(cuda::Function function, const GpuLaunch &launch, const ByRole<uint64_t> &addresses, cuda::Stream stream) {
     std::array<uint64_t, POOLTUNE_GPU_MAX_ARGUMENTS> values;
     std::array<void *, POOLTUNE_GPU_MAX_ARGUMENTS> arguments;
     for (size_t i = 0; i < launch.arguments.size(); i++) {
         const GpuArgument &argument = launch.arguments[i];
-        values[i] = argument.kind == GpuArgument::Kind::Tensor
-                        ? tensors[static_cast<int>(argument.role)].address() + argument.offset
-                        : argument.value;
+        values[i] =
+            argument.kind == GpuArgument::Kind::Tensor ? addresses[argument.role] + argument.offset : argument.value;
         arguments[i] = &values[i];
     }
     POOLTUNE_CUDA(cuLaunchKernel, function, launch.grid[0], launch.grid[1], launch.grid[2], launch.block[0],
@@ -113,20 +143,31 @@ void enqueue(cuda::Function function, const GpuLaunch &launch, const CallTensors
 
 class CudaExecutor final : public Executor {
 public:
-    explicit CudaExecutor(const PassToRun &job) : choice_(job, Target::Cuda, modules()) {
+    explicit CudaExecutor(std::vector<GpuKernel> kernels) : choice_(std::move(kernels), modules()) {
         // Calls most often run in the context that is current now, and then not even the first has to load anything.
         if (const cuda::Context context = current_context()) {
-            for (const auto &option : choice_.options()) option.code.in(id_of(context));
+            for (const auto &option : choice_.options()) {
+                for (auto *code : option.codes) code->in(id_of(context));
+            }
         }
+    }
+
+    size_t workspace_bytes() const override {
+        return choice_.workspace_bytes() == 0 ? 0 : choice_.workspace_bytes() + Workspace::alignment - 1;
     }
 
     void run(const CallTensors &tensors, const pooltune_call &call) const override {
         check_regions(tensors);
-        const auto &[kernel, code] = choice_.pick(tensors);
+        const auto &[kernel, codes] = choice_.pick(tensors);
         const auto stream = static_cast<cuda::Stream>(call.stream);
         const CallContext context(stream, tensors[POOLTUNE_GPU_RESULT]);
-        const cuda::Function function = code.in(id_of(context.get())).function;
-        for (const GpuLaunch &launch : kernel.launches) enqueue(function, launch, tensors, stream);
+        const LoadedModule::Place place = id_of(context.get());
+        const Workspace workspace(workspace_bytes(), tensors, call);
+        ByRole<uint64_t> addresses{};
+        std::ranges::transform(tensors, addresses.begin(), &Region::address);
+        addresses[POOLTUNE_GPU_WORKSPACE] = workspace.address();
+        for (const GpuLaunch &launch : kernel.launches)
+            enqueue(codes[launch.code]->in(place).function, launch, addresses, stream);
     }
 
     std::string describe() const override { return choice_.describe(); }
@@ -138,7 +179,11 @@ private:
 }  // namespace
 
 std::unique_ptr<Executor> make_cuda_executor(const PassToRun &job) {
-    return std::make_unique<CudaExecutor>(job);
+    return std::make_unique<CudaExecutor>(gpu_kernels(job, Target::Cuda));
+}
+
+std::unique_ptr<Executor> make_cuda_executor(const ConversionToRun &job) {
+    return std::make_unique<CudaExecutor>(gpu_kernels(job, Target::Cuda));
 }
 
 }  // namespace pooltune::internal

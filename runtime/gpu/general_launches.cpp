@@ -1,176 +1,159 @@
-// Chooses a general GPU kernel for a layer, and works out its parameters.
+// Chooses the general GPU kernels for a job, and their constants. One that a kernel does not need keeps its default,
+// so that plans share what the driver compiled.
+#include "runtime/gpu/general_launches.h"
+
 #include <bit>
 
-#include "generators/general/gpu_list.h"
-#include "problem/text.h"
-#include "runtime/general/compiled.h"
-#include "runtime/gpu/launches.h"
+#include "runtime/failure.h"
 
 namespace pooltune::internal {
 namespace {
 
 using namespace general;
-using Parameters = GpuParameters<int64_t>;
+using Side = GpuLayer::Side;
 
-// A launch computes a box of the result, whose axes are these with the spatial ones between.
-constexpr int channel_axis = 0, item_axis = max_rank + 1;
-using Box = std::array<Range, item_axis + 1>;
+constexpr int64_t team_taps = 64;  // A smaller window does not repay joining a team's partials.
+constexpr int tag_bytes = 4;
+constexpr int64_t cached_tags = 1 << 22;  // As many as stay in a large GPU's cache from one launch to the next.
 
-constexpr int64_t sector_elements = 8;     // The least that a GPU fetches from memory.
-constexpr int64_t warp_threads = 32;       // Whose accesses it combines.
-constexpr int64_t busy_threads = 1 << 18;  // About as many as the largest GPUs hold at once.
-
-int ceil_log2(int64_t number) {
-    return static_cast<int>(std::bit_width(static_cast<uint64_t>(number - 1)));
+bool suits_teams(const PassToRun &job) {
+    const View &view = job.view;
+    // A team counts cells up to the end of its last round.
+    if (view.taps() <= gpu_reduce_unroll || view.taps() > max_extent - int64_t{gpu_block_threads} * gpu_reduce_unroll)
+        return false;
+    if (is_backward(job.pass)) {
+        return job.pass == Pass::BackwardFromXY && view.ties != Ties::All && view.is_global() &&
+               view.item_inputs() <= job.launch_elements;
+    }
+    if (view.is_global()) return true;
+    const auto is_padded = [](const Window &w) { return w.pad_begin > 0 || w.overflow() > 0; };
+    if (view.taps() < team_taps || std::ranges::any_of(view.windows, is_padded)) return false;
+    // Threads of their own would be few, or would each read other sectors than their neighbours.
+    const int64_t channel_bytes = view.inner * element_bytes(view.dtype);
+    const Window &w = view.windows[0];
+    return view.outer * view.item_outputs() < gpu_busy_threads / gpu_planes ||
+           (channel_bytes < gpu_sector_bytes && w.length / w.outputs * channel_bytes >= gpu_sector_bytes);
 }
 
-// Exact for numbers below 2^31: multiplier * value exceeds 2^(31 + shift) by less than 2^shift.
-GpuDivisor<int64_t> divisor(int64_t value) {
-    const int shift = ceil_log2(value);
-    return {value, ceil_div(int64_t{1} << (31 + shift), value), shift};
+// In one thread's sum.
+int64_t most_terms(const View &view, Pass pass, const GpuParameters<int64_t> &p) {
+    if (!is_backward(pass)) return view.taps();
+    int64_t terms = 1;
+    for (int axis = 0; axis < max_rank; axis++) {
+        const GpuAxis<int64_t> &a = p.axes[axis];
+        terms *= view.windows[axis].adaptive ? a.outputs / a.length + 2
+                                             : std::min(a.coarse_count, a.fine_reach / a.coarse.value + 1);
+    }
+    return terms;
 }
 
-GpuAxis<int64_t> describe_axis(const View &view, int axis) {
-    const Window &w = view.windows[axis];
-    const bool by_taps = w.dilation > w.stride;
-    return {.count = divisor(1),
-            .length = w.length,
-            .kernel = w.kernel,
-            .stride = w.stride,
-            .pad = w.pad_begin,
-            .dilation = divisor(w.dilation),
-            .counted_begin = view.counted_cells(axis).begin,
-            .counted_end = view.counted_cells(axis).end,
-            .coarse = divisor(std::max(w.stride, w.dilation)),
-            .fine = divisor(std::min(w.stride, w.dilation)),
-            .coarse_count = by_taps ? w.kernel : w.outputs,
-            .fine_reach = by_taps ? (w.outputs - 1) * w.stride : w.reach() - 1,
-            .coarse_is_tap = by_taps ? 1 : 0};
+int64_t bits_of(double number, DataType dtype) {
+    return dtype == DataType::F64 ? std::bit_cast<int64_t>(number) : std::bit_cast<int32_t>(static_cast<float>(number));
 }
 
-class GeneralLaunches {
-public:
-    GeneralLaunches(const View &view, Pass pass, Target target, int64_t most)
-        : view_(view), pass_(pass), target_(target), most_(most) {
-        const bool backward = pass == Pass::Backward;
-        int64_t pitch = view.inner;
-        whole_[channel_axis] = {0, view.inner};
-        whole_[item_axis] = {0, view.outer};
-        for (int axis = 0; axis < max_rank; axis++) {
-            const Window &w = view.windows[axis];
-            whole_[axis + 1] = {0, backward ? w.length : w.outputs};
-            layer_.axes[axis] = describe_axis(view, axis);
-            layer_.axes[axis].pitch = w == Window{} ? 0 : pitch;  // A missing axis's may not fit.
-            if (w.dilation > 1) layer_.dilated = 1;
-            pitch *= backward ? w.outputs : w.length;
-        }
-        layer_.inner = view.inner;
-        if (view.divisor == Divisor::Number)
-            layer_.share = std::bit_cast<int32_t>(static_cast<float>(1 / view.divisor_number));
-        variant_ = choose_variant();
-    }
+// The indices count a plane with that field of each window as its lengths.
+void describe_indices(GpuLayer &layer, const Problem &problem, int64_t Window::*length) {
+    const int64_t cells = product(problem.windows, length);
+    layer.constants.long_planes = cells > max_extent ? 1 : 0;
+    for (int axis = 0; axis < max_rank; axis++)
+        layer.parameters.axes[axis].indexed = gpu_divisor(problem.windows[axis].*length);
+    layer.parameters.index_step = problem.indices == Indices::Plane ? 0 : cells;
+    layer.constants.index_type = static_cast<int64_t>(problem.index_type);
+    layer.constants.column_major = problem.indices == Indices::TensorColumnMajor ? 1 : 0;
+}
 
-    GpuKernel make() && {
-        cut(whole_, item_axis);
-        return std::move(kernel_);
-    }
-
-private:
-    GpuVariant choose_variant() const {
-        const int bytes = view_.op == Op::Max && pass_ != Pass::Forward ? position_bytes(view_.taps()) : 0;
-        // A team counts cells up to the end of its last round.
-        const bool suits_teams = view_.is_global() && view_.taps() > gpu_reduce_unroll &&
-                                 view_.taps() <= max_extent - int64_t{gpu_block_threads} * gpu_reduce_unroll;
-        if (pass_ != Pass::Backward && suits_teams) return {GpuForm::Reduce, view_.op, pass_, bytes};
-        if (pass_ != Pass::Backward)
-            return {GpuForm::Window, view_.op, pass_, bytes, view_.op == Op::Avg && view_.taps() > gpu_plain_terms};
-        int64_t terms = 1;
-        for (const auto &a : layer_.axes) terms *= std::min(a.coarse_count, a.fine_reach / a.coarse.value + 1);
-        return {GpuForm::Window, view_.op, pass_, bytes, bytes > 1 || terms > gpu_plain_terms};
-    }
-
-    // The results in one step along `axis`.
-    int64_t step(int axis) const { return axis == channel_axis ? 1 : step(axis - 1) * whole_[axis - 1].size(); }
-
-    // Into boxes that each hold a run of at most `most_` results. Several items go together only if their sources
-    // also fit.
-    void cut(Box box, int axis) {
-        const int64_t span = axis == item_axis ? std::max(view_.item_inputs(), view_.item_outputs()) : step(axis);
-        const int64_t piece = std::max<int64_t>(most_ / span, 1);
-        for (int64_t begin = 0; begin < whole_[axis].end; begin += piece) {
-            box[axis] = {begin, std::min(begin + piece, whole_[axis].end)};
-            step(axis) > most_ ? cut(box, axis - 1) : launch(box);
-        }
-    }
-
-    void launch(const Box &box) {
-        Parameters p = layer_;
-        variant_.form == GpuForm::Reduce ? form_teams(p, box) : share_planes(p, box);
-        std::vector<int64_t> scalars;
-        p.each([&](const std::string &, int64_t value) { scalars.push_back(value); });
-
-        const int64_t source = box[item_axis].begin * view_.item_sources(pass_) + box[channel_axis].begin;
-        int64_t result = 0;
-        for (int axis = 0; axis <= item_axis; axis++) result += box[axis].begin * step(axis);
-        const auto *table = entry_points(target_);
-        const auto function = table[std::ranges::find(gpu_variants, variant_) - gpu_variants.begin()];
-        add_launch(kernel_, view_, target_, reinterpret_cast<pooltune_gpu_function *>(function),
-                   pass_ == Pass::Backward ? offsets_of(pass_, result, source) : offsets_of(pass_, source, result),
-                   scalars);
-    }
-
-    // A thread's planes are items, unless channels leave fewer of them idle and still fill whole sectors.
-    void share_planes(Parameters &p, const Box &box) {
-        const int64_t items = box[item_axis].size(), channels = box[channel_axis].size();
-        const bool by_channels = channels >= gpu_planes * sector_elements &&
-                                 round_up(channels, gpu_planes) * items < round_up(items, gpu_planes) * channels;
-        p.planes_are_channels = by_channels ? 1 : 0;
-        p.planes = by_channels ? channels : items;
-        p.spacing = ceil_div(p.planes, gpu_planes);
-        p.item_sources = items > 1 ? view_.item_sources(pass_) : 0;
-        p.source_spacing = p.spacing * (by_channels ? 1 : p.item_sources);
-        p.result_spacing = p.spacing * (by_channels ? 1 : items > 1 ? step(item_axis) : 0);
-        p.channels = divisor(by_channels ? p.spacing : channels);
-        p.tasks = p.spacing * (by_channels ? items : channels);
-        for (int axis = 0; axis < max_rank; axis++) {
-            p.axes[axis].first = box[axis + 1].begin;
-            p.axes[axis].count = divisor(box[axis + 1].size());
-            p.tasks *= box[axis + 1].size();
-        }
-        if (kernel_.launches.empty())
-            kernel_.description = concat(gpu_planes, by_channels ? " channels" : " items", " per thread");
-    }
-
-    // Joining a team's partials is serial, so a team is only as large as filling the GPU and whole sectors takes.
-    void form_teams(Parameters &p, const Box &box) {
-        const int64_t channels = box[channel_axis].size();
-        p.channels = divisor(channels);
-        p.tasks = channels * box[item_axis].size();
-        const int block_bits = ceil_log2(gpu_block_threads);
-        const int channel_bits = ceil_log2(std::min(channels, warp_threads) + 1) - 1;
-        const int sector_bits = ceil_log2(sector_elements);
-        const int wanted = std::max(ceil_log2(ceil_div(busy_threads, p.tasks)), sector_bits - channel_bits);
-        const int size_bits = std::min({wanted, ceil_log2(ceil_div(view_.taps(), gpu_reduce_unroll)),
-                                        block_bits - std::min(channel_bits, sector_bits)});
-        p.team_size_bits = size_bits;
-        p.team_spacing_bits = std::min(channel_bits, block_bits - size_bits);
-        if (kernel_.launches.empty()) kernel_.description = concat("teams of ", 1 << size_bits);
-    }
-
-    const View &view_;
-    Pass pass_;
-    Target target_;
-    int64_t most_;
-    Box whole_;
-    Parameters layer_;  // What all launches share.
-    GpuVariant variant_{};
-    GpuKernel kernel_;
-};
+// Indices count a problem's own planes and axes, which make_view() would fold.
+View unfolded_view(const Problem &problem, DataType dtype, const Windows &windows) {
+    const bool last = problem.layout == Layout::ChannelsLast;
+    return {.dtype = dtype,
+            .outer = problem.batch * (last ? 1 : problem.channels),
+            .inner = last ? problem.channels : 1,
+            .windows = windows};
+}
 
 }  // namespace
 
-GpuKernel general_gpu_kernel(const View &view, Pass pass, Target target, int64_t most_elements) {
-    return GeneralLaunches(view, pass, target, most_elements).make();
+GpuKernel general_pooling(const PassToRun &job, Target target, bool wide) {
+    const View &view = job.view;
+    const bool in_teams = suits_teams(job);
+    const bool backward = is_backward(job.pass);
+    GpuLayer layer(view, target, job.launch_elements, wide);
+    layer.constants.ties = static_cast<int64_t>(view.ties);
+    layer.constants.long_sum = most_terms(view, job.pass, layer.parameters) > gpu_plain_terms ? 1 : 0;
+    layer.parameters.zero_point = view.zero_point;
+    if (view.op == Op::Lp) {
+        layer.constants.simple_p = view.p == 1 || view.p == 2 ? static_cast<int64_t>(view.p) : 0;
+        layer.parameters.number = bits_of(view.p, view.dtype);
+    } else if (view.divisor == Divisor::Number) {
+        layer.parameters.number = is_integer(view.dtype) ? static_cast<int64_t>(view.divisor_number)
+                                                         : bits_of(1 / view.divisor_number, view.dtype);
+    } else {
+        layer.constants.counts_taps = 1;
+    }
+    const GpuVariant variant{in_teams ? GpuForm::Team : GpuForm::Window, view.op, job.pass,
+                             gpu_arithmetic(view.op, view.dtype), in_teams && backward ? view.ties : Ties::First};
+    GpuKernel kernel;
+    layer.add(kernel, variant, backward && !in_teams ? Side::Inputs : Side::Outputs, {0, view.outer},
+              [&](const GpuLayer::Start &start) {
+                  ByRole<Binding> tensors =
+                      bind_pass(view, job.pass, start.input, backward ? start.output : start.task);
+                  if (backward && !in_teams) tensors[POOLTUNE_GPU_RESULT].offset = start.task;
+                  return tensors;
+              });
+    return kernel;
+}
+
+GpuKernel general_unpooling(const PassToRun &job, Target target, bool wide) {
+    const Problem &problem = job.problem;
+    const Window cells{product(problem.windows, &Window::length), product(problem.windows, &Window::outputs)};
+    const View view = unfolded_view(problem, problem.dtype, {cells});
+    const int64_t item = std::max(view.item_inputs(), view.item_outputs());
+    if (item > POOLTUNE_GPU_MAX_ELEMENTS) {
+        throw Failure(POOLTUNE_INVALID_PROBLEM, problem.layout == Layout::ChannelsLast ? "an image" : "a plane",
+                      " has ", item, " elements, but unpool on a GPU allows at most ", POOLTUNE_GPU_MAX_ELEMENTS);
+    }
+    GpuLayer layer(view, target, POOLTUNE_GPU_MAX_ELEMENTS, wide);
+    describe_indices(layer, problem, &Window::outputs);
+    const bool backward = is_backward(job.pass);
+    const Binding tags{POOLTUNE_GPU_WORKSPACE, 0, tag_bytes};
+    const auto bind_all = [&](const GpuLayer::Start &start) {
+        ByRole<Binding> tensors = bind_pass(view, job.pass, start.input, start.output);
+        tensors[POOLTUNE_GPU_SAVED] = {POOLTUNE_GPU_SAVED, start.input, index_bytes(problem.index_type)};
+        tensors[POOLTUNE_GPU_WORKSPACE] = tags;
+        return tensors;
+    };
+    const auto bind_tags = [&](const GpuLayer::Start &start) {
+        ByRole<Binding> tensors = bind_all(start);
+        tensors[POOLTUNE_GPU_RESULT] = tags;
+        return tensors;
+    };
+    const int64_t together = std::clamp<int64_t>(std::min(cached_tags, job.launch_elements) / item, 1, view.outer);
+    GpuKernel kernel;
+    kernel.workspace_bytes = together * view.item_outputs() * tag_bytes;
+    for (int64_t first = 0; first < view.outer; first += together) {
+        const Range items{first, std::min(first + together, view.outer)};
+        layer.add(kernel, {GpuForm::Clear, Op::Unpool}, Side::Outputs, items, bind_tags);
+        layer.add(kernel, {GpuForm::Claim, Op::Unpool}, Side::Inputs, items, bind_tags);
+        layer.add(kernel, {GpuForm::Unpool, Op::Unpool, job.pass}, backward ? Side::Inputs : Side::Outputs, items,
+                  bind_all);
+    }
+    return kernel;
+}
+
+GpuKernel general_conversion(const ConversionToRun &job, Target target, bool wide) {
+    const Problem &problem = job.problem;
+    const View view = unfolded_view(problem, DataType::F32, problem.windows);
+    GpuLayer layer(view, target, job.launch_elements, wide);
+    describe_indices(layer, problem, &Window::length);
+    const bool to_saved = job.conversion == Conversion::ToSaved;
+    const int position = position_bytes(problem.taps()), index = index_bytes(problem.index_type);
+    GpuKernel kernel;
+    layer.add(kernel, {to_saved ? GpuForm::ToSaved : GpuForm::ToIndices}, Side::Outputs, {0, view.outer},
+              [&](const GpuLayer::Start &start) {
+                  return ByRole<Binding>{{{POOLTUNE_GPU_SOURCE, start.output, to_saved ? index : position},
+                                          {POOLTUNE_GPU_RESULT, start.task, to_saved ? position : index}}};
+              });
+    return kernel;
 }
 
 }  // namespace pooltune::internal

@@ -1,10 +1,9 @@
-// The kernels that one pass may launch on a GPU. A tuned kernel's wide accesses need aligned tensors, and only a call
-// shows whether it has them, so the general kernel waits behind it.
+// The kernels that one job may launch on a GPU. Wide accesses need aligned tensors, and only a call shows whether it
+// has them, so a general kernel with none waits behind the best.
 #pragma once
 
 #include <algorithm>
 
-#include "runtime/executor.h"
 #include "runtime/failure.h"
 #include "runtime/gpu/code_cache.h"
 #include "runtime/gpu/launches.h"
@@ -16,23 +15,22 @@ class KernelChoice {
 public:
     struct Option {
         GpuKernel kernel;
-        typename CodeCache<Loaded>::Code &code;
+        std::vector<typename CodeCache<Loaded>::Code *> codes{};  // One for each of the kernel's.
     };
 
-    KernelChoice(const PassToRun &job, Target target, CodeCache<Loaded> &cache) {
-        const auto add = [&](GpuKernel kernel) {
-            auto &code = cache.intern(kernel.code, kernel.entry);
-            options_.push_back({std::move(kernel), code});
-        };
-        if (job.built != nullptr) add(tuned_gpu_kernel(job.view, job.pass, target, *job.built, job.launch_elements));
-        if (job.built == nullptr || !job.require_tuned)
-            add(general_gpu_kernel(job.view, job.pass, target, job.launch_elements));
+    KernelChoice(std::vector<GpuKernel> kernels, CodeCache<Loaded> &cache) {
+        for (GpuKernel &kernel : kernels) {
+            Option &option = options_.emplace_back(Option{std::move(kernel)});
+            for (const GpuCode &code : option.kernel.codes)
+                option.codes.push_back(&cache.intern(code.text(), code.entry));
+        }
     }
 
     const std::vector<Option> &options() const { return options_; }
+    size_t workspace_bytes() const { return options_.front().kernel.workspace_bytes; }  // All need the same.
 
     // The best kernel for tensors at these addresses, each of which is aligned to its element.
-    const Option &pick(const CallTensors &tensors) const {
+    const Option &pick(std::span<const Region> tensors) const {
         const Option &best = options_.front();
         for (size_t i = 0; i < tensors.size(); i++) {
             const size_t alignment = best.kernel.alignment[i];
@@ -48,11 +46,8 @@ public:
         const GpuKernel &best = options_.front().kernel;
         const size_t launches = best.launches.size();
         std::string text = concat("(", best.description, ") in ", launches, launches == 1 ? " launch" : " launches");
-        if (options_.size() > 1 && best.alignment != options_.back().kernel.alignment) {
-            text += concat(", or the general kernel for tensors not aligned to ", std::ranges::max(best.alignment),
-                           " bytes");
-        }
-        return text;
+        if (options_.size() == 1) return text;
+        return concat(text, ", or the general kernel for tensors not aligned to ", best.widest_alignment(), " bytes");
     }
 
 private:

@@ -7,14 +7,15 @@
 #include <string>
 #include <vector>
 
-#include "problem/kernel_abi.h"
 #include "problem/target.h"
-#include "problem/view.h"
+#include "runtime/executor.h"
 
 namespace pooltune::internal {
 
-// Forward reads x and writes y; backward reads dy and writes dx.
-enum class TensorRole { Source = POOLTUNE_GPU_SOURCE, Result = POOLTUNE_GPU_RESULT, Saved = POOLTUNE_GPU_SAVED };
+// A *role* is a tensor's place in CallTensors, or after those the workspace: POOLTUNE_GPU_SOURCE and so on.
+template <class Value>
+using ByRole = std::array<Value, POOLTUNE_GPU_TENSORS>;
+static_assert(std::tuple_size_v<CallTensors> == POOLTUNE_GPU_WORKSPACE);
 
 struct GpuArgument {
     enum class Kind {
@@ -23,7 +24,7 @@ struct GpuArgument {
         Local    // OpenCL only: `bytes` of local memory, which `value` repeats.
     };
     Kind kind = Kind::Scalar;
-    TensorRole role = TensorRole::Source;
+    int role = 0;
     int64_t offset = 0;  // In bytes. Always 0 for OpenCL, whose kernels take their offsets as scalars.
     size_t bytes = 0;
     int64_t value = 0;
@@ -31,34 +32,48 @@ struct GpuArgument {
 
 // One cuLaunchKernel or clEnqueueNDRangeKernel. OpenCL's global size is grid times block.
 struct GpuLaunch {
+    size_t code = 0;  // Which of its kernel's.
     std::array<uint32_t, 3> grid{1, 1, 1}, block{1, 1, 1};
     uint32_t shared_bytes = 0;  // CUDA's dynamic shared memory.
     std::vector<GpuArgument> arguments;
 };
 
-struct GpuKernel {
-    // PTX or OpenCL C with one entry. Both strings end in a zero and last as long as the library that holds the kernel.
-    const char *code = nullptr, *entry = nullptr;
-    // What each device pointer must be a multiple of, by TensorRole. For a general kernel, it is the element's size.
-    std::array<size_t, POOLTUNE_GPU_TENSORS> alignment{1, 1, 1};
-    std::vector<GpuLaunch> launches;  // One, unless 32-bit indices cannot span the tensors.
-    std::string description;
+// PTX or OpenCL C with one entry. Both strings end in a zero and last as long as the library that holds the kernel.
+struct GpuCode {
+    const char *marked, *entry;
+    std::vector<int64_t> constants;
+
+    std::string text() const;  // With each mark replaced by its constant.
+    bool operator==(const GpuCode &) const = default;
 };
 
-// Where a launch starts in each tensor, in elements and by TensorRole.
-using TensorOffsets = std::array<int64_t, POOLTUNE_GPU_TENSORS>;
-// `input` is an offset in x or dx, and `output` one in y or dy.
-TensorOffsets offsets_of(Pass pass, int64_t input, int64_t output);
+struct GpuKernel {
+    std::vector<GpuCode> codes;                  // One, but for unpooling.
+    ByRole<size_t> alignment{1, 1, 1, 1, 1, 1};  // What each device pointer must be a multiple of, beyond its element.
+    std::vector<GpuLaunch> launches;
+    size_t workspace_bytes = 0;
+    std::string description;
 
-// Asks `function` what to launch for these offsets and further parameters, and appends that to `kernel`.
-void add_launch(GpuKernel &kernel, const View &view, Target target, pooltune_gpu_function *function,
-                const TensorOffsets &offsets, std::span<const int64_t> scalars);
+    size_t widest_alignment() const { return std::ranges::max(alignment); }
+};
 
-// For both of these, `view` is not empty, `pass` is a kernel_pass(), and `target` is a GPU's.
-// `built` is for the same target and signature, and has a function. See PassToRun for `most_elements`.
-GpuKernel tuned_gpu_kernel(const View &view, Pass pass, Target target, const pooltune_kernel &built,
-                           int64_t most_elements = POOLTUNE_GPU_MAX_ELEMENTS);
-GpuKernel general_gpu_kernel(const View &view, Pass pass, Target target,
-                             int64_t most_elements = POOLTUNE_GPU_MAX_ELEMENTS);
+// What one of the code's tensors is in a launch.
+struct Binding {
+    int role = 0;
+    int64_t offset = 0;     // In elements.
+    int element_bytes = 0;  // 0 if the code has no such tensor.
+};
+
+// For a launch that starts at `input` in the tensors shaped as x, and at `output` in those shaped as y.
+ByRole<Binding> bind_pass(const View &view, Pass pass, int64_t input, int64_t output);
+
+// Asks `function` what to launch for these tensors and further parameters, and appends that to `kernel`. The first
+// `constants` of the scalars are also those of its code.
+void add_launch(GpuKernel &kernel, Target target, pooltune_gpu_function *function, const ByRole<Binding> &tensors,
+                std::span<const int64_t> scalars, size_t constants = 0);
+
+// What may run, best first. The last needs no alignment, unless the job requires a tuned kernel.
+std::vector<GpuKernel> gpu_kernels(const PassToRun &job, Target target);
+std::vector<GpuKernel> gpu_kernels(const ConversionToRun &job, Target target);
 
 }  // namespace pooltune::internal

@@ -28,6 +28,7 @@ constexpr uint32_t device_single_fp_config = 0x101B;
 constexpr uint32_t device_global_mem_cache_size = 0x101E;
 constexpr uint32_t device_global_mem_size = 0x101F;
 constexpr uint32_t device_name = 0x102B;
+constexpr uint32_t device_double_fp_config = 0x1032;
 constexpr uint32_t queue_context = 0x1090;
 constexpr uint32_t queue_device = 0x1091;
 constexpr uint32_t queue_properties = 0x1093;
@@ -66,6 +67,8 @@ constexpr uint64_t mem_read_only = 1 << 2;
     X(Result, clSetKernelArg, (Kernel, uint32_t, size_t, const void *))                                               \
     X(Result, clEnqueueNDRangeKernel,                                                                                 \
       (Queue, Kernel, uint32_t, const size_t *, const size_t *, const size_t *, uint32_t, const Event *, Event *))    \
+    X(Memory, clCreateBuffer, (Context, uint64_t, size_t, void *, Result *))                                          \
+    X(Result, clReleaseMemObject, (Memory))                                                                           \
     /* Those that only measuring calls. */                                                                            \
     X(Result, clGetDeviceIDs, (Platform, uint64_t, uint32_t, Device *, uint32_t *))                                   \
     X(Context, clCreateContext,                                                                                       \
@@ -74,9 +77,7 @@ constexpr uint64_t mem_read_only = 1 << 2;
     X(Result, clReleaseContext, (Context))                                                                            \
     X(Queue, clCreateCommandQueue, (Context, Device, uint64_t, Result *))                                             \
     X(Result, clReleaseCommandQueue, (Queue))                                                                         \
-    X(Memory, clCreateBuffer, (Context, uint64_t, size_t, void *, Result *))                                          \
     X(Memory, clCreateSubBuffer, (Memory, uint64_t, uint32_t, const void *, Result *))                                \
-    X(Result, clReleaseMemObject, (Memory))                                                                           \
     X(Result, clEnqueueWriteBuffer,                                                                                   \
       (Queue, Memory, uint32_t, size_t, size_t, const void *, uint32_t, const Event *, Event *))                      \
     X(Result, clEnqueueReadBuffer,                                                                                    \

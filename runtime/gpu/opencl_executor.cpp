@@ -22,7 +22,8 @@ opencl::Program::Place place_of(opencl::Queue queue) {
             info<opencl::Device>(get, queue, opencl::queue_device)};
 }
 
-void check_buffer(const Region &tensor, bool written, opencl::Context context) {
+void check_buffer(const Region &tensor, opencl::Context context) {
+    const bool written = tensor.written;
     const auto get = opencl::driver().clGetMemObjectInfo;
     const opencl::Memory buffer = buffer_of(tensor);
     if (const auto size = info<size_t>(get, buffer, opencl::mem_size); size < static_cast<size_t>(tensor.bytes)) {
@@ -54,12 +55,12 @@ Location locate(opencl::Memory buffer) {
 }
 
 // Returns the tensors with addresses in place of handles, to judge their alignment by.
-CallTensors check_buffers(CallTensors tensors, Pass pass, opencl::Context context) {
-    std::array<opencl::Memory, POOLTUNE_GPU_TENSORS> wholes{};
+ByRole<Region> check_buffers(ByRole<Region> tensors, opencl::Context context) {
+    ByRole<opencl::Memory> wholes{};
     for (size_t i = 0; i < tensors.size(); i++) {
         Region &tensor = tensors[i];
         if (tensor.bytes == 0) continue;
-        check_buffer(tensor, i == POOLTUNE_GPU_RESULT || (i == POOLTUNE_GPU_SAVED && pass != Pass::Backward), context);
+        check_buffer(tensor, context);
         const Location location = locate(buffer_of(tensor));
         wholes[i] = location.whole;
         tensor.start = location.start;
@@ -71,12 +72,13 @@ CallTensors check_buffers(CallTensors tensors, Pass pass, opencl::Context contex
     return tensors;
 }
 
-void enqueue(opencl::KernelObject &object, const GpuLaunch &launch, const CallTensors &tensors, opencl::Queue queue) {
+void enqueue(opencl::KernelObject &object, const GpuLaunch &launch, const ByRole<Region> &tensors,
+             opencl::Queue queue) {
     const opencl::Kernel kernel = object.handle.get();
     for (uint32_t i = 0; i < launch.arguments.size(); i++) {
         const GpuArgument &argument = launch.arguments[i];
         if (argument.kind == GpuArgument::Kind::Tensor) {
-            POOLTUNE_OPENCL(clSetKernelArg, kernel, i, sizeof(void *), &tensors[static_cast<int>(argument.role)].start);
+            POOLTUNE_OPENCL(clSetKernelArg, kernel, i, sizeof(void *), &tensors[argument.role].start);
         } else if (object.held[i] != argument.value) {
             const bool local = argument.kind == GpuArgument::Kind::Local;
             object.held[i].reset();
@@ -96,28 +98,48 @@ void enqueue(opencl::KernelObject &object, const GpuLaunch &launch, const CallTe
 
 class OpenClExecutor final : public Executor {
 public:
-    OpenClExecutor(Context &context, const PassToRun &job)
-        : pass_(job.pass), choice_(job, Target::OpenCl, context.opencl_programs) {}
+    OpenClExecutor(Context &context, std::vector<GpuKernel> kernels)
+        : choice_(std::move(kernels), context.opencl_programs) {}
 
-    void run(const CallTensors &tensors, const pooltune_call &call) const override {
+    size_t workspace_bytes() const override { return choice_.workspace_bytes(); }
+
+    void run(const CallTensors &given, const pooltune_call &call) const override {
         const auto queue = static_cast<opencl::Queue>(call.stream);
         const opencl::Program::Place place = place_of(queue);
-        const auto &[kernel, code] = choice_.pick(check_buffers(tensors, pass_, place.first));
-        const auto object = code.in(place).borrow_kernel();
-        for (const GpuLaunch &launch : kernel.launches) enqueue(*object, launch, tensors, queue);
+        ByRole<Region> tensors;
+        std::ranges::copy(given, tensors.begin());
+        Region &workspace = tensors[POOLTUNE_GPU_WORKSPACE];
+        if (workspace_bytes() > 0 && call.workspace != nullptr) {
+            workspace = {"workspace", call.workspace, static_cast<int64_t>(workspace_bytes()), sizeof(uint32_t), false};
+            check_buffer(workspace, place.first);  // It is both read and written.
+            workspace.written = true;
+        }
+        const auto &[kernel, codes] = choice_.pick(check_buffers(tensors, place.first));
+        // A buffer that is released lasts until the queue is done with it.
+        opencl::Owned<opencl::Memory> owned(nullptr, nullptr);
+        if (workspace_bytes() > 0 && call.workspace == nullptr) {
+            owned = POOLTUNE_OPENCL_CREATE(clCreateBuffer, clReleaseMemObject, place.first, opencl::mem_read_write,
+                                           workspace_bytes(), nullptr);
+            workspace.start = owned.get();
+        }
+        for (const GpuLaunch &launch : kernel.launches)
+            enqueue(*codes[launch.code]->in(place).borrow_kernel(), launch, tensors, queue);
     }
 
     std::string describe() const override { return choice_.describe(); }
 
 private:
-    Pass pass_;
     KernelChoice<opencl::Program> choice_;
 };
 
 }  // namespace
 
 std::unique_ptr<Executor> make_opencl_executor(Context &context, const PassToRun &job) {
-    return std::make_unique<OpenClExecutor>(context, job);
+    return std::make_unique<OpenClExecutor>(context, gpu_kernels(job, Target::OpenCl));
+}
+
+std::unique_ptr<Executor> make_opencl_executor(Context &context, const ConversionToRun &job) {
+    return std::make_unique<OpenClExecutor>(context, gpu_kernels(job, Target::OpenCl));
 }
 
 }  // namespace pooltune::internal

@@ -1,5 +1,7 @@
 #include "runtime/gpu/opencl_program.h"
 
+#include "runtime/failure.h"
+
 namespace pooltune::internal::opencl {
 namespace {
 
@@ -12,6 +14,10 @@ std::string build_log(ProgramHandle program, Device device) {
 }
 
 Owned<ProgramHandle> build(Context context, Device device, const char *source) {
+    if (std::string_view(source).find("cl_khr_fp64") != std::string_view::npos &&
+        info<uint64_t>(driver().clGetDeviceInfo, device, device_double_fp_config) == 0) {
+        throw Failure(POOLTUNE_INVALID_ARGUMENT, "dtype is f64, but the queue's device has no doubles (cl_khr_fp64)");
+    }
     auto program = POOLTUNE_OPENCL_CREATE(clCreateProgramWithSource, clReleaseProgram, context, 1, &source, nullptr);
     // Division is otherwise allowed 2.5 units of error. Some compilers print their warnings, which a guest must not.
     const bool exact = (info<uint64_t>(driver().clGetDeviceInfo, device, device_single_fp_config) &

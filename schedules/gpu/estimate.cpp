@@ -14,7 +14,6 @@ constexpr double l2_bytes_per_cycle = 32;
 constexpr double l2_write_cost = 1.5;                // Against a read.
 constexpr double warp_instructions_per_cycle = 2.5;  // Compares and selects issue at half the rate of adds.
 constexpr double load_cycles = 700, barrier_cycles = 100, block_cycles = 200;
-constexpr int value_bytes = 4;
 
 double real(int64_t number) {
     return static_cast<double>(number);
@@ -33,7 +32,7 @@ struct Demand {
 
 enum class Transfer { Load, Store, Shared };
 
-void add_accesses(Demand &demand, Transfer transfer, double count, const Access &access, int bytes = value_bytes) {
+void add_accesses(Demand &demand, Transfer transfer, double count, const Access &access, int bytes) {
     const Footprint touched = footprint(access, bytes);
     demand.instructions += 2 * count;
     demand.l1_cycles += count * (transfer == Transfer::Shared ? touched.bank_rounds : touched.lines);
@@ -44,8 +43,10 @@ void add_accesses(Demand &demand, Transfer transfer, double count, const Access 
 
 double join_instructions(const KernelSpec &spec, const Schedule &s) {
     if (has_slow_max(spec)) return s.compare == Compare::Keys ? 1 : 3;
-    if (spec.view.op == Op::Avg || spec.pass == Pass::Forward) return 1;
-    return spec.pass == Pass::Backward ? 2 : 4;
+    const double words = value_bytes(spec.view) / 4.0;
+    if (spec.view.op != Op::Max) return words;
+    if (spec.pass == Pass::Forward) return spec.view.dtype == DataType::F64 ? 4 : 1;
+    return (is_backward(spec.pass) ? 2 : 4) * words;
 }
 
 // A step's threads in the array that they load from, or else in the one that they store to.
@@ -68,7 +69,7 @@ Access access(const Tiles &tiles, const Step &step, const Extents &array, bool l
 void add_step(Demand &demand, const KernelSpec &spec, const Schedule &s, const Tiles &tiles, const Step &step) {
     const bool first = &step == &tiles.steps.front();
     const bool last = &step == &tiles.steps.back();
-    const bool gathers = spec.view.op == Op::Max && spec.pass == Pass::Backward;
+    const bool gathers = sends_by_tap(spec);
     const bool trains = spec.pass == Pass::ForwardTraining;
     const double threads = real(step.threads()) / s.block_threads;
     const double rounds = tiles.steps.size() == 1 ? 1 : threads;
@@ -76,16 +77,19 @@ void add_step(Demand &demand, const KernelSpec &spec, const Schedule &s, const T
     const double loaded = real(volume(sizes(step.source)));
     const double stored = real(volume(step.tile));
     const Extents shared = sizes(tiles.shared);
-    const int saved_bytes = position_bytes(spec.view.taps());
+    const bool xy = reads_xy(spec.view.op, spec.pass);
+    const int element = element_bytes(spec.view.dtype);
+    const int saved_bytes = xy ? element : position_bytes(spec.view.taps());  // Or y's.
 
     const Access in = access(tiles, step, first ? tiles.source : shared, true);
     const Transfer reading = first ? Transfer::Load : Transfer::Shared;
-    add_accesses(demand, reading, rounds * loaded / step.load_width, in);
+    add_accesses(demand, reading, rounds * loaded / step.load_width, in, first ? element : value_bytes(spec.view));
     if (gathers || (trains && !first))
         add_accesses(demand, reading, rounds * loaded / step.load_width, in, saved_bytes);
     const Access out = access(tiles, step, last ? tiles.result : shared, false);
     const Transfer writing = last ? Transfer::Store : Transfer::Shared;
-    add_accesses(demand, writing, rounds * stored / step.store_width, out);
+    add_accesses(demand, writing, rounds * stored / step.store_width, out, last ? element : value_bytes(spec.view));
+    if (xy) add_accesses(demand, Transfer::Load, real(volume(sizes(step.inputs))) / step.store_width, out, element);
     if (trains) add_accesses(demand, writing, rounds * stored / step.store_width, out, saved_bytes);
 
     const double keys = s.compare == Compare::Keys ? 3 * ((first ? loaded : 0) + (last ? stored : 0)) : 0;
@@ -101,10 +105,9 @@ void add_step(Demand &demand, const KernelSpec &spec, const Schedule &s, const T
         real(std::min(step.source[0].size(), std::max<int64_t>(step.advance[0], 1))) / real(step.source[0].size());
     const double rows_in_block = std::max(s.block_threads / real(step.count(channel_axis) * step.count(0)), 1.0);
     const double halo = std::max(real(step.source[1].size() - step.advance[1]), 0.0) / real(step.source[1].size());
-    demand.l2_bytes += rounds * loaded * value_bytes * fresh / real(step.phases) * (1 - halo * (1 - 1 / rows_in_block));
-    const double batches = gathers && loops_over_rows(spec.view, step)
-                               ? real(step.source[1].size() * step.source[2].size()) / 4
-                               : loaded / 64;
+    demand.l2_bytes += rounds * loaded * element * fresh / real(step.phases) * (1 - halo * (1 - 1 / rows_in_block));
+    const double batches =
+        gathers && loops_over_rows(spec, step) ? real(step.source[1].size() * step.source[2].size()) / 4 : loaded / 64;
     demand.waits += load_cycles * std::ceil(rounds) * std::max(batches, 1.0);
 }
 
@@ -131,11 +134,13 @@ Demand reduce(const KernelSpec &spec, const Schedule &s) {
                       {rows ? side_by_side : 1, spec.view.item_inputs()}}}};
 
     Demand demand{.blocks = real(ceil_div(spec.view.outer * spec.view.inner / channels, side_by_side))};
-    add_accesses(demand, Transfer::Load, loads, in);
+    const int element = element_bytes(spec.view.dtype);
+    add_accesses(demand, Transfer::Load, loads, in, element);
+    if (is_backward(spec.pass)) add_accesses(demand, Transfer::Store, loads, in, element);
     // Memory is fetched in pairs of sectors, and a row's other columns are in other blocks.
-    const int64_t together = columns * s.vector_width * value_bytes;
+    const int64_t together = columns * s.vector_width * element;
     const bool whole_rows = columns * channels == spec.view.inner;
-    demand.l2_bytes = loads * real(whole_rows ? together : round_up(together, 2 * sector_bytes)) / real(columns);
+    demand.l2_bytes += loads * real(whole_rows ? together : round_up(together, 2 * sector_bytes)) / real(columns);
     const double join = join_instructions(spec, s);
     const int shuffling = s.exchange == Exchange::Warp ? members_in_warp(s) : 1;
     const int sharing = s.team / shuffling;
@@ -144,8 +149,8 @@ Demand reduce(const KernelSpec &spec, const Schedule &s) {
     // Only the warps that hold a team's first members read shared memory.
     const double reading = std::min(1.0, real(members_in_warp(s)) / s.team * (sharing <= 16 ? 1 : 2));
     const double exchanges = shuffles + (sharing == 1 ? 0 : in_turn * reading + 2);
-    demand.instructions +=
-        30 + rounds * 6 + loads * s.vector_width * (join + 0.5) + exchanges * real(channels) * (2 * join + 2);
+    demand.instructions += 30 + rounds * 6 + loads * s.vector_width * (join + 0.5 + power_cost(spec.view)) +
+                           exchanges * real(channels) * (2 * join + 2);
     demand.waits = rounds * load_cycles + (shuffles + in_turn) * 20 + (sharing == 1 ? 0 : 2 * barrier_cycles);
     demand.registers += real(unroll * s.vector_width + 2 * channels);
     return demand;
@@ -155,8 +160,9 @@ Demand broadcast(const KernelSpec &spec, const Schedule &s) {
     const int64_t unroll = std::max(s.unroll, 1);
     const int64_t vectors = spec.view.outer * spec.view.item_inputs() / s.vector_width;
     Demand demand{.blocks = real(ceil_div(vectors, s.block_threads * unroll)), .waits = load_cycles};
-    add_accesses(demand, Transfer::Store, real(unroll), {{{{vectors, s.vector_width}}}});
-    demand.instructions += 10 + real(unroll) * (14 + 2 * s.vector_width);
+    add_accesses(demand, Transfer::Store, real(unroll), {{{{vectors, s.vector_width}}}},
+                 element_bytes(spec.view.dtype));
+    demand.instructions += 10 + real(unroll) * (14 + (2 + power_cost(spec.view)) * s.vector_width);
     demand.registers += real(unroll * s.vector_width);
     return demand;
 }
@@ -173,11 +179,13 @@ double estimated_cost(const KernelSpec &spec, const Schedule &s) {
                                      1.0);
     const double blocks = std::ceil(demand.blocks / multiprocessors);  // On the busiest multiprocessor.
     const double warps = blocks * threads / warp_threads;
-    const int saved = spec.view.op == Op::Max && spec.pass != Pass::Forward ? position_bytes(spec.view.taps()) : 0;
-    const int64_t item_bytes = spec.view.item_inputs() * value_bytes + spec.view.item_outputs() * (value_bytes + saved);
+    const int element = element_bytes(spec.view.dtype);
+    const int each = reads_xy(spec.view.op, spec.pass) ? 2 * element : element;
+    const int saved = uses_saved(spec.view.op, spec.pass) ? position_bytes(spec.view.taps()) : 0;
+    const int64_t item_bytes = spec.view.item_inputs() * each + spec.view.item_outputs() * (each + saved);
 
     // Where the other roofs are too low to decide, wide accesses and simple kernels are the safer guess.
-    const double doubt = 1 + 0.08 / s.vector_width + (s.algorithm == Algorithm::Staged ? 0.02 : 0);
+    const double doubt = 1 + 0.32 / (s.vector_width * element) + (s.algorithm == Algorithm::Staged ? 0.02 : 0);
 
     const std::array roofs{
         doubt * real(spec.view.outer) * real(item_bytes) / memory_bytes_per_cycle,

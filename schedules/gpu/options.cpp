@@ -27,17 +27,15 @@ Values teams(const View &view) {
 
 void add_sliding(std::vector<Option> &all, const KernelSpec &spec, Algorithm algorithm, Lanes lanes) {
     const View &view = spec.view;
-    const auto steps = [&](int axis) {
-        const Window &w = view.windows[axis];
-        return spec.pass == Pass::Backward ? ceil_div(w.length, w.stride) : w.outputs;
-    };
+    const auto steps = [&](int axis) { return view.steps(axis, spec.pass); };
     const bool rows = lanes == Lanes::Rows;
     const int rank = pooled_rank(view);
     if (algorithm == Algorithm::Separable) {
-        all.push_back({"tile_width", cuts(steps(0), {1, 2, 4, 8}, 8)});
+        const bool sixteen = rows && is_integer(view.dtype);
+        all.push_back({"tile_width", sixteen ? cuts(steps(0), {1, 2, 4, 8, 16}, 16) : cuts(steps(0), {1, 2, 4, 8}, 8)});
         if (rank > 1) all.push_back({"tile_height", cuts(steps(1), {1, 2, 3, 4, 5, 7}, 8)});
         if (rank > 2) all.push_back({"tile_depth", cuts(steps(2), {1, 2, 4}, 4)});
-        if (spec.pass == Pass::Backward && view.windows[0].stride > 1) all.push_back({"phases", {"together", "apart"}});
+        if (is_backward(spec.pass) && view.windows[0].stride > 1) all.push_back({"phases", {"together", "apart"}});
     } else {
         all.push_back({"tile_width", rows ? cuts(steps(0), {64}, 160) : cuts(steps(0), {4, 8, 16}, 32)});
         all.push_back({"tile_height", cuts(steps(1), {8, 16, 32}, 64)});
@@ -53,7 +51,9 @@ void add_sliding(std::vector<Option> &all, const KernelSpec &spec, Algorithm alg
 }  // namespace
 
 std::vector<Option> options(const KernelSpec &spec, Algorithm algorithm, Lanes lanes) {
-    std::vector<Option> all{{"vector_width", {"1", "2", "4"}}};
+    std::vector<Option> all{{"vector_width", {}}};
+    for (int width = 1; width * element_bytes(spec.view.dtype) <= widest_access_bytes; width *= 2)
+        all[0].values.push_back(concat(width));
     if (algorithm == Algorithm::Reduce) {
         all.push_back({"block_threads", {"64", "128", "256", "512", "1024"}});
         all.push_back({"team", teams(spec.view)});

@@ -20,9 +20,34 @@ constexpr int64_t max_shared_bytes(Target target) {
     return target == Target::Cuda ? (48 << 10) - unused_shared_bytes : 32 << 10;
 }
 
-// Whether the kernel takes plain maxima on a target with no instruction for one that keeps NaN.
+constexpr int widest_access_bytes = 16;
+
+// Of a value in registers or shared memory. An integer sum needs room to be rounded.
+inline int value_bytes(const View &view) {
+    const bool is_long = view.op == Op::Avg && (view.taps() >= 1 << 22 || view.divisor_number >= 1 << 29);
+    return view.dtype == DataType::F64 || (is_integer(view.dtype) && is_long) ? 8 : 4;
+}
+
+// Whether the kernel takes plain maxima of values that have keys.
+inline bool has_keys(const KernelSpec &spec) {
+    const View &view = spec.view;
+    return view.op == Op::Max && spec.pass == Pass::Forward && !is_integer(view.dtype) && view.dtype != DataType::F64;
+}
+
+// Whether it does so on a target with no instruction for a maximum that keeps NaN.
 inline bool has_slow_max(const KernelSpec &spec) {
-    return spec.view.op == Op::Max && spec.pass == Pass::Forward && spec.target != Target::Cuda;
+    return has_keys(spec) && spec.target != Target::Cuda;
+}
+
+// Whether a cell's gradient depends on the other cells that have its window's maximum.
+inline bool settles_ties(const KernelSpec &spec) {
+    return spec.pass == Pass::BackwardFromXY && spec.view.ties != Ties::All;
+}
+
+// About how many operations Lp spends on each power. For the other operators it is 0.
+inline int power_cost(const View &view) {
+    if (view.op != Op::Lp) return 0;
+    return view.p == 1 || view.p == 2 ? 1 : 40;
 }
 
 // How far apart a team's threads are in their block. Neighbouring threads load neighbouring vectors.

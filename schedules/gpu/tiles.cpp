@@ -2,23 +2,38 @@
 
 #include <numeric>
 
+#include "schedules/gpu/schedules.h"
+
 namespace pooltune::internal::gpu {
 namespace {
 
 // The results along `axis` in `steps` windows, or strides for backward. No steps means all.
 int64_t tile_extent(const KernelSpec &spec, int axis, int64_t steps, int64_t extent) {
-    const int64_t phase = spec.pass == Pass::Backward ? spec.view.windows[axis].stride : 1;
+    const int64_t phase = is_backward(spec.pass) ? spec.view.windows[axis].stride : 1;
     return steps == 0 ? extent : std::min(steps * phase, extent);
 }
 
 int64_t source_advance(const KernelSpec &spec, int axis, int64_t results) {
     const int64_t stride = spec.view.windows[axis].stride;
-    return spec.pass == Pass::Backward ? results / stride : results * stride;
+    return is_backward(spec.pass) ? results / stride : results * stride;
 }
 
 int common_width(int64_t widest, std::initializer_list<int64_t> lengths) {
     for (const int64_t length : lengths) widest = std::gcd(widest, length);
     return static_cast<int>(widest);
+}
+
+Range whole_vectors(const Range &range, int width) {
+    return {floor_div(range.begin, width) * width, round_up(range.end, width)};
+}
+
+// A tile's own cells, and to settle ties, all that its outputs read.
+Range inputs_along(const KernelSpec &spec, const Step &step, int axis) {
+    const Range own{0, step.tile[axis]}, outputs = step.source[axis];
+    if (!settles_ties(spec) || !step.pools[axis]) return own;
+    const Window &w = spec.view.windows[axis];
+    return {std::min(own.begin, w.cell(outputs.begin, 0)),
+            std::max(own.end, w.cell(outputs.end - 1, w.kernel - 1) + 1)};
 }
 
 // Along the vector axis, the step's source has rows of `source_row` and its destination rows of `result_row`. Both are
@@ -29,6 +44,7 @@ Step make_step(const KernelSpec &spec, const Schedule &schedule, Step step, int6
         step.pools[axis] = step.pools[axis] && !spec.view.windows[axis].is_identity();
         step.source[axis] = step.pools[axis] ? tile_source(spec.view.windows[axis], tile, spec.pass) : Range{0, tile};
         step.advance[axis] = step.pools[axis] ? source_advance(spec, axis, tile) : tile;
+        if (reads_xy(spec.view.op, spec.pass)) step.inputs[axis] = inputs_along(spec, step, axis);
     }
     if (step.phases > 1) {
         step.source[0] = {1 - outputs_in_reach(spec.view.windows[0]), 1};
@@ -38,8 +54,8 @@ Step make_step(const KernelSpec &spec, const Schedule &schedule, Step step, int6
     step.load_width =
         common_width(schedule.vector_width, {source_row, step.count(axis) * step.phases > 1 ? step.advance[axis] : 0});
     step.store_width = common_width(schedule.vector_width, {result_row, step.region[axis], step.tile[axis]});
-    Range &loaded = step.source[axis];
-    loaded = {floor_div(loaded.begin, step.load_width) * step.load_width, round_up(loaded.end, step.load_width)};
+    step.source[axis] = whole_vectors(step.source[axis], step.load_width);
+    step.inputs[axis] = whole_vectors(step.inputs[axis], step.store_width);
     return step;
 }
 
@@ -53,7 +69,7 @@ void stage(Tiles &tiles, const KernelSpec &spec, const Schedule &schedule) {
     }
     const Extents held = sizes(tiles.shared);
     const int positions = spec.pass == Pass::ForwardTraining ? position_bytes(spec.view.taps()) : 0;
-    tiles.shared_bytes = volume(held) * (element_bytes(spec.view.dtype) + positions);
+    tiles.shared_bytes = volume(held) * (value_bytes(spec.view) + positions);
 
     const int along = tiles.vector_axis;
     const int64_t run = std::max(schedule.unroll, 1);
@@ -66,10 +82,6 @@ void stage(Tiles &tiles, const KernelSpec &spec, const Schedule &schedule) {
     const int64_t source_row = std::gcd(tiles.source[along], tiles.count(along) > 1 ? tiles.advance[along] : 0);
     tiles.steps = {make_step(spec, schedule, rows, source_row, held[along]),
                    make_step(spec, schedule, rest, held[along], tiles.result[along])};
-}
-
-bool gathers_winners(const KernelSpec &spec) {
-    return spec.view.op == Op::Max && spec.pass == Pass::Backward;
 }
 
 int64_t tests_per_row(const View &view, const Step &step) {
@@ -103,7 +115,7 @@ Tiles::Tiles(const KernelSpec &spec, const Schedule &schedule)
     const auto &[x, y, z] = spec.view.windows;
     source = {x.length, y.length, z.length, spec.view.inner, spec.view.outer};
     result = {x.outputs, y.outputs, z.outputs, spec.view.inner, spec.view.outer};
-    if (spec.pass == Pass::Backward) std::swap(source, result);
+    if (is_backward(spec.pass)) std::swap(source, result);
     if (schedule.algorithm == Algorithm::Staged) {
         stage(*this, spec, schedule);
         return;
@@ -121,39 +133,49 @@ Tiles::Tiles(const KernelSpec &spec, const Schedule &schedule)
 
 bool shares_spans(const Window &w, int64_t tile, Pass pass) {
     // A span is one chain of joins, and a longer sum might not be accurate enough.
-    if (pass == Pass::Backward || w.dilation > 1 || w.kernel < 4 || w.kernel > 48) return false;
+    if (is_backward(pass) || w.dilation > 1 || w.kernel < 4 || w.kernel > 48) return false;
     return joins_with_spans(w, tile) < tile * (w.kernel - 1);
 }
 
-bool loops_over_rows(const View &view, const Step &step) {
-    return tests_per_row(view, step) * step.source[1].size() * step.source[2].size() > 600;
+bool loops_over_rows(const KernelSpec &spec, const Step &step) {
+    const int64_t tests = tests_per_row(spec.view, step) * step.source[1].size() * step.source[2].size();
+    return !settles_ties(spec) && tests * (1 + power_cost(spec.view) / 4) > 600;
 }
 
 Work work(const KernelSpec &spec, const Step &step) {
     Extents held = sizes(step.source);
     const int64_t row = held[0] * held[channel_axis];
     const int64_t rows = held[1] * held[2];
-    if (gathers_winners(spec)) {
-        const int64_t tests = tests_per_row(spec.view, step);
-        const int64_t registers = volume(step.tile) + 2 * row;
-        if (loops_over_rows(spec.view, step)) return {tests * rows, tests + 2 * row, registers};
+    const int words = value_bytes(spec.view) / 4;
+    const int64_t power = power_cost(spec.view);
+    if (sends_by_tap(spec)) {
+        const int64_t tests = tests_per_row(spec.view, step), weight = 1 + power / 4;
+        const int64_t inputs = volume(sizes(step.inputs));
+        const int64_t registers = (volume(step.tile) + 2 * row + inputs + power / 2) * words;
+        if (loops_over_rows(spec, step))
+            return {tests * rows * (1 + power), tests * weight + 2 * row + inputs, registers};
         const Windows &w = spec.view.windows;
         const int64_t row_taps = step.phases > 1 ? outputs_in_reach(w[0]) * w[0].stride : w[0].kernel;
         const int64_t hits = volume(step.tile) * row_taps * w[1].kernel * w[2].kernel / product(w, &Window::stride);
-        return {hits, (tests + 2 * row) * rows / 2, registers};
+        const int64_t rivals = settles_ties(spec) ? row * rows * spec.view.taps() : 0;
+        return {hits * (1 + power) + rivals, (tests * weight + 2 * row) * rows / 2 + inputs + 2 * rivals, registers};
     }
-    Work total{.code = row * rows, .registers = step.pools[0] ? 0 : row * rows};
+    // Only the first step raises to a power, and only the last takes a root.
+    const int64_t powers = (step.pools[0] ? row * rows : 0) + volume(step.tile);
+    Work total{
+        .joins = powers * power, .code = row * rows + powers * power / 2, .registers = step.pools[0] ? 0 : row * rows};
     for (int axis = 0; axis < max_rank; axis++) {
         if (!step.pools[axis]) continue;
         const Window &w = spec.view.windows[axis];
-        const int64_t taps = spec.pass == Pass::Backward ? ceil_div(w.kernel, w.stride) : w.kernel;
+        const int64_t taps = is_backward(spec.pass) ? ceil_div(w.kernel, w.stride) : w.kernel;
         held[axis] = step.tile[axis];
         const bool spans = shares_spans(w, held[axis], spec.pass);
         total.joins += volume(held) / held[axis] * (spans ? joins_with_spans(w, held[axis]) : held[axis] * (taps - 1));
         total.code += volume(held) * taps;
         total.registers = std::max(total.registers, volume(held));
     }
-    total.registers = total.registers * (spec.pass == Pass::ForwardTraining ? 2 : 1) + row;
+    total.registers =
+        total.registers * (words + (spec.pass == Pass::ForwardTraining ? 1 : 0)) + (row + power / 2) * words;
     return total;
 }
 

@@ -24,6 +24,7 @@ struct Step {
     Extents tile{};     // Those of one thread.
     Extents advance{};  // Between the sources of neighbouring threads.
     Ranges source{};    // Whole vectors, counted from a thread's place in the source.
+    Ranges inputs{};    // Where reads_xy(), whole vectors of x, counted from its place in the result.
     int load_width = 1, store_width = 1;
     // With Phases::Apart, this many neighbours along the innermost axis have one cell each and the same source.
     int64_t phases = 1;
@@ -51,13 +52,13 @@ struct Tiles {
 // Whether a tile's windows along one axis share their partial results, by van Herk's method, since that saves joins.
 bool shares_spans(const Window &w, int64_t tile, Pass pass);
 
-// Max backward tests each of a tile's cells against this many outputs in each row of its source.
+// Where sends_by_tap(), a thread tests each of a tile's cells against this many outputs in each row of its source.
 inline int64_t outputs_in_reach(const Window &w) {
     return ceil_div(w.reach(), w.stride);
 }
 
-// Whether max backward goes through its source's rows in a loop, because unrolling them would be too much code.
-bool loops_over_rows(const View &view, const Step &step);
+// Whether it goes through its source's rows in a loop, because unrolling them would be too much code.
+bool loops_over_rows(const KernelSpec &spec, const Step &step);
 
 // What a step's thread does, in operations on single values.
 struct Work {

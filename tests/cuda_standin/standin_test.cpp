@@ -288,6 +288,10 @@ TEST_F(StandIn, IntegersFollowTheIsa) {
         {"shf.l.wrap.b32 %x, 0x12345678, 0x9abcdef0, 40;", 0xbcdef012},
         {"ld.global.s8 %x, [%o];", 0xffffffff},
         {"ld.global.u8 %x, [%o];", 0xff},
+        {"cvt.rn.f16x2.f32 %x, 0f3F800000, 0fC0000000;", 0x3c00c000},
+        {"st.global.b32 [%o], 7; atom.global.max.u32 %x, [%o], 9;", 7},
+        {"st.global.b32 [%o], 7; atom.global.max.u32 %y, [%o], -1; ld.global.b32 %x, [%o];", 0xffffffff},
+        {"st.global.b32 [%o], 7; atom.global.max.u32 %y, [%o], 3; ld.global.b32 %x, [%o];", 7},
     });
 }
 

@@ -2,8 +2,8 @@
 find_package(OpenCL REQUIRED)
 
 pooltune_add_tests(gpu_runtime_tests
-    SOURCES allocations.cpp cuda_test.cpp general_test.cpp kernels/ptx.cpp measure_test.cpp no_driver_test.cpp
-        opencl_test.cpp
+    SOURCES allocations.cpp cuda_test.cpp general_test.cpp indices_test.cpp kernels/ptx.cpp measure_test.cpp
+        no_driver_test.cpp opencl_test.cpp
     LIBRARIES pooltune_measure pooltune_test_support pooltune_cuda_standin_control nlohmann_json::nlohmann_json
         OpenCL::OpenCL)
 add_dependencies(gpu_runtime_tests pooltune_worker)

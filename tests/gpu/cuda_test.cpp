@@ -186,8 +186,8 @@ TEST_F(Cuda, EmptyTensorsLaunchNothing) {
 TEST_F(Cuda, ATunedKernelTakesAHugeBatchInPieces) {
     constexpr int64_t piece = POOLTUNE_GPU_MAX_ELEMENTS / 4;
     const pooltune_kernel &built = gpu_marker_kernels<marker_ptx>("cuda")->kernels[0];
-    const GpuKernel kernel =
-        tuned_gpu_kernel(make_view(resolve(marker_layer(5 * piece + 3))), Pass::Forward, Target::Cuda, built);
+    const Problem problem = resolve(marker_layer(5 * piece + 3));
+    const GpuKernel kernel = gpu_kernels({problem, make_view(problem), Pass::Forward, &built, true}, Target::Cuda)[0];
     ASSERT_EQ(kernel.launches.size(), 6);
     EXPECT_EQ(kernel.launches[4].grid[0], 2 * piece);
     EXPECT_EQ(kernel.launches[5].grid[0], 2 * 3);
@@ -196,7 +196,7 @@ TEST_F(Cuda, ATunedKernelTakesAHugeBatchInPieces) {
 
 TEST_F(Cuda, HugeTensorsStayWithinTheLaunchLimits) {
     stand_in().run_kernels(false);  // So the tensors need not exist.
-    const DeviceOperands far_apart{x, y, gpu->allocate(1)};
+    const DeviceOperands far_apart{x, y, gpu->allocate(1), x, x};
     for (const Request &layer : std::vector<Request>{
              {.shape = {65536, 64, 32, 32}, .kernel = {3}, .stride = {1}},
              {.shape = {1, 1, 70000, 70000}, .kernel = {3}, .stride = {1}},

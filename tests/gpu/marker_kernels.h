@@ -36,7 +36,7 @@ constexpr const char *marker_opencl =
     "__kernel void mark(__global float *y, int shift, __local int *unused) { y[shift + (int)get_global_id(0)] = 7; }";
 constexpr const char *marker_nonsense = "no kernel at all";
 
-// It claims to need 16-byte alignment of all but `saved`.
+// It claims to need 16-byte alignment of x and y.
 template <const char *const &code, int shift>
 int describe_marker(const int64_t *parameters, pooltune_gpu_launch *launch) {
     *launch = {.code = code,
@@ -44,7 +44,7 @@ int describe_marker(const int64_t *parameters, pooltune_gpu_launch *launch) {
                .blocks = 2 * parameters[POOLTUNE_GPU_TENSORS],
                .threads = {1, 1, 1},
                .shared_bytes = 0,
-               .alignment = {16, 16, 1},
+               .alignment = {16, 16, 1, 1, 1, 1},
                .argument_count = 2,
                .arguments = {{0, POOLTUNE_GPU_RESULT}, {4, shift}}};
     return 0;

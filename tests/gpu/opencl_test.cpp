@@ -137,6 +137,23 @@ TEST_F(OpenCl, CodeThatDoesNotBuildGivesTheCompilersLog) {
     EXPECT_THAT([&] { plan().forward(call()); }, fails_with(POOLTUNE_DEVICE_ERROR, "CL_BUILD_PROGRAM_FAILURE: "));
 }
 
+TEST_F(OpenCl, ADeviceWithNoDoublesRefusesOnlyF64) {
+    static const auto ask = opencl::driver().clGetDeviceInfo;
+    auto &replaced = const_cast<opencl::Driver &>(opencl::driver()).clGetDeviceInfo;
+    replaced = [](opencl::Device device, uint32_t what, size_t size, void *value, size_t *used) {
+        const opencl::Result result = ask(device, what, size, value, used);
+        if (what == CL_DEVICE_DOUBLE_FP_CONFIG) *static_cast<uint64_t *>(value) = 0;
+        return result;
+    };
+    const auto forward_in = [&](DataType dtype) {
+        const Request layer{.dtype = dtype, .shape = {1, 1, 4}, .kernel = {2}, .stride = {2}};
+        return [=, this] { plan_pass(context, layer, Pass::Forward, false, Target::OpenCl).forward(call()); };
+    };
+    EXPECT_THAT(forward_in(DataType::F64), refuses("dtype is f64, but the queue's device has no doubles"));
+    EXPECT_NO_THROW(forward_in(DataType::F32)());
+    replaced = ask;
+}
+
 // PoCL is no GPU and never flushes, so some wrong constants would show only on hardware.
 static_assert(opencl::device_type == CL_DEVICE_TYPE && opencl::device_type_gpu == CL_DEVICE_TYPE_GPU);
 static_assert(opencl::device_single_fp_config == CL_DEVICE_SINGLE_FP_CONFIG);

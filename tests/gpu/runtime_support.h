@@ -19,16 +19,18 @@ inline pooltune::Plan marker_plan(const pooltune::Context &context, Target targe
     return plan_pass(context, marker_layer(2), Pass::Forward, require_tuned, target);
 }
 
-// `skip` floats lie before it in its allocation.
-inline DeviceBuffer to_device(Gpu &gpu, const Floats &values, size_t skip = 0) {
+// `skip` elements lie before it in its allocation.
+template <class T = float>
+DeviceBuffer to_device(Gpu &gpu, const std::vector<T> &values, size_t skip = 0) {
     const std::span bytes = std::as_bytes(std::span(values));
-    const DeviceBuffer whole = gpu.allocate(skip * sizeof(float) + bytes.size());
-    gpu.upload(whole, skip * sizeof(float), bytes);
-    return skip == 0 ? whole : gpu.slice(whole, skip * sizeof(float), bytes.size());
+    const DeviceBuffer whole = gpu.allocate(skip * sizeof(T) + bytes.size());
+    gpu.upload(whole, skip * sizeof(T), bytes);
+    return skip == 0 ? whole : gpu.slice(whole, skip * sizeof(T), bytes.size());
 }
 
-inline Floats to_host(Gpu &gpu, const DeviceBuffer &buffer, size_t count = pooled.size()) {
-    Floats values(count);
+template <class T = float>
+std::vector<T> to_host(Gpu &gpu, const DeviceBuffer &buffer, size_t count = pooled.size()) {
+    std::vector<T> values(count);
     gpu.download(std::as_writable_bytes(std::span(values)), buffer, 0);
     return values;
 }

@@ -1,4 +1,5 @@
 // Device memory, copies and fills.
+#include <algorithm>
 #include <cstring>
 
 #include "tests/cuda_standin/driver/api.h"
@@ -17,6 +18,12 @@ void check_range(cuda::Pointer pointer, size_t bytes) try {
     if (bytes > 0) device_range(pointer, bytes);
 } catch (const Error &error) {
     throw Error(Code::invalid_value, error.what());
+}
+
+cuda::Pointer allocate(const Context &context, size_t bytes) {
+    require(bytes > 0, Code::invalid_value, "an allocation cannot be empty");
+    require(bytes <= device_bytes - state().memory.used(context.device), Code::out_of_memory, "the device is full");
+    return state().memory.allocate(bytes, context.id, context.device);
 }
 
 template <class Transfer>
@@ -41,9 +48,7 @@ POOLTUNE_CUDA_API cuMemAlloc_v2(cuda::Pointer *pointer, size_t bytes) {
     return call(__func__, &Counters::allocations, [&] {
         const Context &context = current_context();
         check_unsafe_call_allowed();
-        require(bytes > 0, Code::invalid_value, "an allocation cannot be empty");
-        require(bytes <= device_bytes - state().memory.used(context.device), Code::out_of_memory, "the device is full");
-        out(pointer) = state().memory.allocate(bytes, context.id, context.device);
+        out(pointer) = allocate(context, bytes);
     });
 }
 
@@ -54,6 +59,27 @@ POOLTUNE_CUDA_API cuMemFree_v2(cuda::Pointer pointer) {
         finish(context);  // The real driver waits here too.
         check_usable(context);
         if (pointer) state().memory.free(pointer);
+    });
+}
+
+// The memory exists at once, which is sooner than CUDA promises. A graph keeps what was allocated in its capture.
+POOLTUNE_CUDA_API cuMemAllocAsync(cuda::Pointer *pointer, size_t bytes, cuda::Stream stream) {
+    return call(__func__, &Counters::allocations,
+                [&] { out(pointer) = allocate(*find_stream(stream).context, bytes); });
+}
+
+POOLTUNE_CUDA_API cuMemFreeAsync(cuda::Pointer pointer, cuda::Stream handle) {
+    return call(__func__, &Counters::frees, [&] {
+        check_range(pointer, 1);
+        Stream &stream = find_stream(handle);
+        submit(stream, [pointer, again = stream.capture.has_value()] {
+            if (again) {
+                std::ranges::fill(state().memory.nearest(pointer).bytes, poison);
+            } else {
+                state().memory.free(pointer);
+            }
+            return 0.0;
+        });
     });
 }
 

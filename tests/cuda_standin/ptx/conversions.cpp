@@ -62,6 +62,9 @@ void add_all_pairs(InstructionSet &set) {
 
 void add_conversions(InstructionSet &set) {
     add_all_pairs<int8_t, uint8_t, int16_t, uint16_t, int32_t, uint32_t, int64_t, uint64_t, Half, float, double>(set);
+    define<uint32_t, float, float>(set, "cvt.rn.", "f16x2.f32", [](float upper, float lower) {
+        return uint32_t{Half(upper).bits} << 16 | Half(lower).bits;
+    });
 }
 
 }  // namespace pooltune::standin

@@ -1,4 +1,5 @@
 // Moves, loads and stores.
+#include <algorithm>
 #include <functional>
 
 #include "tests/cuda_standin/error.h"
@@ -84,6 +85,18 @@ void store(const Instruction &instruction, Warp &warp, Lanes lanes) {
     });
 }
 
+// Threads run one after another, so any access is atomic. The result is what memory held before.
+void atomic_maximum(const Instruction &instruction, Warp &warp, Lanes lanes) {
+    for_each_lane(lanes, [&](unsigned lane) {
+        const uint64_t address = warp.get<uint64_t>(instruction.operands[1], lane) + instruction.offset;
+        uint32_t before = 0;
+        read(warp, lane, Space::global, address, &before, sizeof before);
+        const uint32_t after = std::max(before, warp.get<uint32_t>(instruction.operands[2], lane));
+        write(warp, lane, Space::global, address, &after, sizeof after);
+        warp.set(instruction.operands[0], lane, before);
+    });
+}
+
 template <Space space, class T, int count>
 void add_access(InstructionSet &set, const std::string &name) {
     if constexpr (sizeof(T) * count <= 16) {
@@ -150,6 +163,7 @@ void add_data_movement(InstructionSet &set) {
     define<W, W>(set, "cvta.", "local.u64", [](W a) { return a + local_window; });
     define<W, W>(set, "cvta.", "to.local.u64", [](W a) { return a - local_window; });
 
+    add_form(set, "atom.global.max.", "u32", "x,[x],x", {atomic_maximum, 1});
     add_space<Space::generic>(set, "");
     add_space<Space::global>(set, ".global");
     add_space<Space::global>(set, ".global.nc");

@@ -11,6 +11,14 @@ workloads:
      layout: channels_last}
   - {name: global-max, op: max, shape: [5, 12, 1001], kernel: global, layout: [channels_first, channels_last]}
   - {name: global-avg, op: avg, shape: [5, 36, 7, 7], kernel: global}
+  - {name: halves, op: max, dtype: [f16, bf16], shape: [2, 16, 9, 32], kernel: 3, stride: 2, padding: 1,
+     layout: channels_last, passes: [forward_training, backward_from_xy]}
+  - {name: bytes, op: avg, dtype: i8, zero_point: 3, shape: [2, 3, 9, 32], kernel: 3, stride: 1, padding: 1,
+     divisor: valid, passes: forward}
+  - {name: lp, op: lp, p: 2.5, dtype: [f32, f64], shape: [2, 4, 10, 12], kernel: 2, stride: 2}
+  - {name: global-split, op: max, ties: split, dtype: f64, shape: [5, 12, 200], kernel: global,
+     passes: [forward_training, backward_from_xy]}
+  - {name: global-all, op: max, ties: all, dtype: f16, shape: [5, 12, 200], kernel: global, passes: backward_from_xy}
   # At the limits of grids and of 32-bit offsets.
   - {name: batch-65536, op: max, shape: [65536, 4, 4, 4], kernel: 2, stride: 2, layout: channels_last}
   - {name: huge-plane, op: max, shape: [1, 1, 4099, 4100], kernel: 3, stride: 2, padding: 1}

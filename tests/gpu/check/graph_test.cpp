@@ -27,16 +27,20 @@ TEST(Graph, CapturesAFirstCallAndReplaysItWithTheSameBits) {
                         .stride = {2},
                         .pad_begin = {1},
                         .pad_end = {1}};
-    for (const Pass pass : {Pass::ForwardTraining, Pass::Backward}) {
-        const OperandBytes bytes = operand_bytes(resolve(layer), pass);
+    const Request unpool{.op = Op::Unpool, .shape = layer.shape, .kernel = {2}, .stride = {2}};  // It allocates.
+    for (const auto &run :
+         {std::pair(layer, Pass::ForwardTraining), {layer, Pass::Backward}, {unpool, Pass::Forward}}) {
+        const Request &request = run.first;
+        const Pass pass = run.second;
+        const OperandBytes bytes = operand_bytes(resolve(request), pass);
         const DeviceOperands device{gpu.allocate(bytes.source), gpu.allocate(bytes.result), gpu.allocate(bytes.saved)};
-        const pooltune::Plan plan = unloaded_plan(layer, pass);
+        const pooltune::Plan plan = unloaded_plan(request, pass);
         const CudaGraph graph(static_cast<cuda::Stream>(gpu.stream()), [&] { gpu.run(plan, pass, device); });
 
         // The verifier runs each sample twice, and demands the same bits.
         std::vector<Sample> samples(small ? 2 : 50);
         for (size_t seed = 0; seed < samples.size(); seed++)
-            samples[seed] = make_sample(layer, pass, Pattern::Relu, seed);
+            samples[seed] = make_sample(request, pass, Pattern::Relu, seed);
         const auto replay = [&](const Request &, const Operands &host, bool /*repeat*/) {
             gpu.upload(device.source, 0, host.source);
             gpu.upload(device.result, 0, host.result);

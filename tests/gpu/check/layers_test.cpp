@@ -56,6 +56,18 @@ Request last(const Request &request) {
     return with(&Request::layout, Layout::ChannelsLast, request);
 }
 
+Request typed(DataType dtype, const Request &request) {
+    return with(&Request::dtype, dtype, request);
+}
+
+Request sized(Op op, const List &shape, const List &output_size) {
+    return {.op = op, .shape = shape, .output_size = output_size};
+}
+
+Request lp(double p, const Request &request) {
+    return with(&Request::p, p, with(&Request::op, Op::Lp, request));
+}
+
 std::vector<Case> known_cases() {
     return {
         {"EmptyBatch", max({0, 1, 4, 4}, {2}, {1})},
@@ -78,18 +90,37 @@ std::vector<Case> known_cases() {
         {"KernelEqualsInput", max({4, 32, 32, 32}, {32}, {32})},
         {"Overlapping3DMax", max({1, 8, 16, 16, 16}, {3}, {2}, {1})},
         {"Overlapping3DAvg", avg({1, 8, 16, 16, 16}, {3}, {2}, {1})},
+        {"GlobalTiesAll", {.shape = {2, 4, 30}, .global = true, .ties = Ties::All}},
+        {"GlobalTiesSplit", {.shape = {2, 4, 30}, .global = true, .ties = Ties::Split}},
+        {"OverlappingTiesSplit", with(&Request::ties, Ties::Split, max({1, 4, 5, 5}, {3}, {2}, {1}))},
+        {"UnevenAdaptive", sized(Op::Avg, {1, 1, 10}, {3})},
+        {"AdaptiveMax", sized(Op::Max, {2, 3, 6, 7}, {2, 2})},
+        {"AdaptiveHalfGradient", typed(DataType::F16, sized(Op::Avg, {1, 1, 1, 1}, {64}))},
+        {"LongAdaptive", sized(Op::Max, {1, 256, 1, 5000}, {1, 256})},
+        {"Int8Positions", typed(DataType::I8, max({1, 2, 12, 12}, {2}, {2}))},
+        {"Int8Average", typed(DataType::I8, avg({1, 1, 17, 17}, {17}, {1}))},
+        {"Uint8ZeroPoint", with(&Request::zero_point, 128, typed(DataType::U8, avg({1, 4, 5, 5}, {3}, {2}, {1})))},
+        {"Bfloat16", typed(DataType::BF16, avg({1, 4, 5, 5}, {3}, {1}, {1}))},
+        {"Lp1", lp(1, max({1, 1, 4}, {2}, {2}))},
+        {"Lp2", lp(2, max({1, 4, 6, 5}, {3}, {2}))},
+        {"Lp3InF64", typed(DataType::F64, lp(3, max({1, 1, 9}, {2}, {1})))},
+        {"Unpool", sized(Op::Unpool, {1, 4, 2, 2}, {5})},
+        {"UnpoolSegNet", with(&Request::indices, Indices::Tensor, sized(Op::Unpool, {2, 64, 180, 240}, {360, 480}))},
+        {"HalfLongSum", typed(DataType::F16, avg({1, 3, 255, 255}, {255}, {1}))},
+        {"HalfHugeWindow", typed(DataType::F16, avg({1, 4, 1, 410, 400}, {1, 409, 399}, {1}))},
         {"LongSum", avg({1, 3, 255, 255}, {255}, {1})},
         {"HugeWindow", avg({1, 4, 1, 410, 400}, {1, 409, 399}, {1})},
         {"FourBytePositions", max({1, 1, 317, 317}, {317}, {1})},
         {"Batch65536", avg({65536, 1, 1, 512}, {1, 2}, {1, 2})},
         {"Batch65536ChannelsLast", last(max({65536, 3, 4, 4}, {2}, {2}))},
         {"VeryTall", last(max({1, 1, 16777217, 2}, {1}, {1}))},
-        {"Channels257", last(max({200, 257, 28, 28}, {2}, {2}))},
-        {"Channels512", last(max({200, 512, 28, 28}, {2}, {2}))},
+        {"Channels257", typed(DataType::F16, last(max({200, 257, 28, 28}, {2}, {2})))},
+        {"Channels512", typed(DataType::F16, last(max({200, 512, 28, 28}, {2}, {2})))},
         {"LongGlobal", {.shape = {1, 1, (1 << 24) + 1}, .global = true}},
         {"HugePlane", max({1, 1, 8191, 8193}, {3}, {2}, {1})},
         {"Past31BitsMax", max({190, 64, 64, 2933}, {2}, {2})},
-        {"Past31Bits3D", max({70, 32, 100, 100, 100}, {5}, {5})},
+        {"Past31Bits3D", typed(DataType::F16, max({70, 32, 100, 100, 100}, {5}, {5}))},
+        {"Past31BitsUnpool", typed(DataType::F16, sized(Op::Unpool, {200, 64, 180, 240}, {360, 480}))},
         {"Past31BitsAvg", last(avg({1024, 64, 228, 228}, {2}, {2}))},
     };
 }
@@ -104,12 +135,15 @@ void check_pass(const pooltune::Context &context, const Request &request, Pass p
 }
 
 void check_layer(const Request &request) {
-    const bool large = resolve(request).input_elements() > large_elements;
-    for (const Pass pass : all_passes) {
-        if (kernel_pass(request.op, pass) != pass) continue;
+    const Problem problem = resolve(request);
+    const bool large = problem.input_elements() > large_elements;
+    for (const Pass pass : problem.kernel_passes()) {
         if (large && request.op == Op::Max && pass == Pass::Forward) continue;  // Training does all that it does.
         check_pass(*check_settings.context, request, pass);
     }
+    if (request.op != Op::Max || large || problem.output_elements() == 0) return;
+    EXPECT_EQ(verify_conversions(*check_settings.gpu, *check_settings.context, request), "")
+        << describe_request(request);
 }
 
 void unless_too_large(const Request &request, const std::function<void()> &check) {
@@ -137,8 +171,12 @@ INSTANTIATE_TEST_SUITE_P(, KnownLayer, testing::ValuesIn(known_cases()),
                          [](const auto &known) { return known.param.name; });
 
 TEST(RandomLayers, MatchTheReference) {
-    const RequestLimits limits{.elements =
-                                   std::clamp<int64_t>(check_settings.max_elements / 4, 64, RequestLimits{}.elements)};
+    const RequestLimits limits{
+        .elements = std::clamp<int64_t>(check_settings.max_elements / 4, 64, RequestLimits{}.elements),
+        .ops = all_ops,
+        .dtypes = all_dtypes,
+        .ties = all_ties,
+        .adaptive = true};
     for (int64_t seed = 1; seed <= check_settings.random_layers && !HasFailure(); seed++)
         check_layer(random_request(seed, limits));
 }

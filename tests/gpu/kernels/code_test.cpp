@@ -23,7 +23,16 @@ struct Layer {
 std::vector<Layer> layers() {
     constexpr Pass forward = Pass::Forward, training = Pass::ForwardTraining, backward = Pass::Backward;
     const auto stem = [](Layout layout) { return sliding(Op::Max, layout, {128, 64, 112, 112}, {3}, 2, 1); };
+    const auto typed = [](DataType dtype, Request request) {
+        request.dtype = dtype;
+        return request;
+    };
     return {
+        {"HalvesAlongChannels", typed(DataType::F16, stem(last)), training, 128, 128, 64},
+        {"BytesAlongChannels", typed(DataType::I8, stem(last)), forward, 64, 64},
+        {"DoublesAlongChannels", typed(DataType::F64, stem(last)), forward, 128, 128},
+        {"GlobalFromXY", typed(DataType::BF16, global(Op::Max, first, {32, 1024, 1024})), Pass::BackwardFromXY, 128,
+         128},
         {"StemAlongRows", stem(first), forward, 128, 64},
         {"StemAlongRowsBackward", stem(first), backward, 64, 128},
         {"StemAlongChannels", stem(last), training, 128, 128, 32},
@@ -50,11 +59,14 @@ TEST_P(DefaultCudaKernel, HasWideAccessesAndAssemblesWithoutSpills) {
     const std::map<int, int> loads = access_bits(launch.code, "ld.global");
     ASSERT_FALSE(loads.empty());
     EXPECT_EQ(loads.rbegin()->first, layer.load_bits);
-    EXPECT_GE(8 * launch.alignment[POOLTUNE_GPU_SOURCE], layer.load_bits);
+    const auto aligned_bits = [&](int role) {
+        return 8 * std::max<int64_t>(launch.alignment[role], element_bytes(spec.view.dtype));
+    };
+    EXPECT_GE(aligned_bits(layer.pass == Pass::BackwardFromXY ? POOLTUNE_GPU_X : POOLTUNE_GPU_SOURCE), layer.load_bits);
     std::map<int, int> stores = access_bits(launch.code, "st.global");
     EXPECT_EQ(stores.erase(layer.position_bits), layer.position_bits == 0 ? 0U : 1U);
     EXPECT_THAT(stores, ElementsAre(Key(layer.store_bits)));
-    EXPECT_EQ(8 * launch.alignment[POOLTUNE_GPU_RESULT], layer.store_bits);
+    EXPECT_EQ(aligned_bits(POOLTUNE_GPU_RESULT), layer.store_bits);
 
     EXPECT_EQ(forbidden_instruction(launch.code), "");
     if (!has_ptxas()) GTEST_SKIP() << "there is no ptxas in PATH to assemble the kernel";

@@ -53,7 +53,8 @@ std::map<int, int> access_bits(const std::string &ptx, const std::string &opcode
 std::string forbidden_instruction(const std::string &ptx) {
     for (const std::string &word : opcodes(ptx)) {
         const bool inexact = contains(word, ".ftz") || contains(word, ".approx") || contains(word, ".full");
-        if (inexact || word.starts_with("atom.") || word.starts_with("red.") || contains(word, ".local")) return word;
+        const bool atomic = word.starts_with("atom.") && word != "atom.global.max.u32";  // Any order gives one maximum.
+        if (inexact || atomic || word.starts_with("red.") || contains(word, ".local")) return word;
     }
     return {};
 }

@@ -9,7 +9,8 @@ namespace pooltune::internal {
 // How many instructions that start with `opcode`, such as "ld.global", move each number of bits.
 std::map<int, int> access_bits(const std::string &ptx, const std::string &opcode);
 
-// The first instruction that flushes denormals, approximates, is atomic or uses a thread's stack; or nothing.
+// The first instruction that flushes denormals, approximates, uses a thread's stack, or is an atomic whose outcome
+// depends on the threads' order; or nothing.
 std::string forbidden_instruction(const std::string &ptx);
 
 bool has_ptxas();

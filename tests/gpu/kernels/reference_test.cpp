@@ -89,10 +89,47 @@ std::vector<Case> global_cases() {
     };
 }
 
+Request typed(DataType dtype, Request request) {
+    request.dtype = dtype;
+    return request;
+}
+
+Request tied(Ties ties, Request request) {
+    request.ties = ties;
+    return request;
+}
+
+std::vector<Case> other_types_and_gradients() {
+    constexpr Pass forward = Pass::Forward, training = Pass::ForwardTraining, from_xy = Pass::BackwardFromXY;
+    const std::vector cuda{Target::Cuda};
+    const Settings two_by_one{{"tile_width", "2"}, {"tile_height", "1"}};
+    Request cubes = typed(DataType::F64, sliding(Op::Lp, first, {1, 2, 5, 8}, {3}, 2, 1));
+    cubes.p = 3.5;
+    return {
+        {"SixteenBytes", typed(DataType::U8, sliding(Op::Avg, last, {1, 16, 5, 4}, {3}, 1, 1)), forward,
+         on_gpu("separable", "channels", 16, 64, {{"tile_width", "1"}, {"tile_height", "1"}})},
+        {"StagedHalves", typed(DataType::F16, sliding(Op::Max, first, {1, 2, 7, 16}, {5}, 1, 2)), training,
+         on_gpu("staged", "rows", 8, 64, {{"unroll", "2"}})},
+        {"FirstWinnerFromXY", typed(DataType::BF16, sliding(Op::Max, first, {1, 3, 7, 12}, {3}, 2, 1)), from_xy,
+         on_gpu("separable", "rows", 4, 64, two_by_one), cuda},
+        {"SplitTiesFromXY", tied(Ties::Split, sliding(Op::Max, last, {1, 2, 7, 9}, {3}, 2, 1)), from_xy,
+         on_gpu("separable", "channels", 2, 64, two_by_one)},
+        {"LpGradientInF64", cubes, Pass::Backward, on_gpu("separable", "rows", 2, 64, two_by_one), cuda},
+        {"DoublesInAWarp", typed(DataType::F64, global(Op::Max, first, {1, 3, 10, 10})), training,
+         on_gpu("reduce", "rows", 2, 64, {{"team", "16"}, {"exchange", "warp"}}), cuda},
+        {"TeamsCountTies", tied(Ties::Split, global(Op::Max, first, {1, 5, 10, 10})), from_xy,
+         on_gpu("reduce", "rows", 4, 64, {{"team", "8"}, {"unroll", "2"}, {"exchange", "warp"}}), cuda},
+        {"TeamsFindTheFirst", typed(DataType::F16, global(Op::Max, last, {2, 16, 21})), from_xy,
+         on_gpu("reduce", "channels", 8, 64, {{"team", "4"}})},
+        {"AllTiesInOnePass", tied(Ties::All, global(Op::Max, first, {1, 5, 36})), from_xy,
+         on_gpu("broadcast", "rows", 4, 64, {{"unroll", "2"}}), cuda},
+    };
+}
+
 // One for each target.
 std::vector<Case> cases() {
     std::vector<Case> all;
-    for (const std::vector<Case> &kind : {sliding_cases(), global_cases()}) {
+    for (const std::vector<Case> &kind : {sliding_cases(), global_cases(), other_types_and_gradients()}) {
         for (const Case &chosen : kind) {
             for (const Target target : chosen.targets)
                 all.push_back({chosen.title, chosen.request, chosen.pass, chosen.settings, {target}});
@@ -102,7 +139,7 @@ std::vector<Case> cases() {
 }
 
 KernelSpec spec_of(const Case &chosen) {
-    return {make_view(resolve(chosen.request)), chosen.pass, chosen.targets[0]};
+    return {make_view(resolve(chosen.request), chosen.pass), chosen.pass, chosen.targets[0]};
 }
 
 class DirectedOnGpu : public testing::TestWithParam<size_t> {};
@@ -182,8 +219,14 @@ TEST_P(RandomOnGpu, MatchesTheReference) {
     KernelSpec spec;
     Schedule schedule;
     while (schedule.algorithm == Algorithm::General) {
-        request = random_request(random(), {.elements = 3000, .channels = random() % 2 == 0 ? 36 : 4});
-        spec = {make_view(resolve(request)), kernel_pass(request.op, all_passes[random() % all_passes.size()]), target};
+        request = random_request(random(), {.elements = 3000,
+                                            .channels = random() % 2 == 0 ? 36 : 4,
+                                            .ops = pooling_ops,
+                                            .dtypes = all_dtypes,
+                                            .ties = all_ties});
+        const std::vector<Pass> passes = resolve(request).kernel_passes();
+        const Pass pass = passes[random() % passes.size()];
+        spec = {make_view(resolve(request), pass), pass, target};
         // Every other case allows the widest vectors, which few extents do.
         const int64_t contiguous = spec.view.inner > 1 ? spec.view.inner : spec.view.windows[0].length;
         if (GetParam() % 2 == 0 && contiguous % 4 != 0) continue;
