@@ -48,6 +48,7 @@ Expr Arithmetic::value(const Reading &reading) const {
     const Expr zero = Internal::make_zero(type);
     switch (variant.routine) {
         case Routine::Norm:
+        case Routine::PowerSum:
         case Routine::Power: return lp_term(source, p(type));
         case Routine::Root: return lp_root(source, p(type));
         case Routine::Divide: return source / wide(reading.extra);

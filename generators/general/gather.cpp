@@ -60,11 +60,8 @@ public:
                            : RDom(0, counts[0], 0, counts[1], 0, counts[2], "tap");
         const Partial before = joined_(vars_);
         const Partial next = read({tap_.x, tap_.y, tap_.z});
-        // Max has no order, and its NaN test stays off the loop's critical path if the new tap comes first.
-        joined_(vars_) = (variant.routine == Routine::ArgmaxUnordered ? join_unordered(reducer, before, next)
-                          : variant.routine == Routine::Max           ? join(reducer, {next, before})
-                                                                      : join(reducer, {before, next}))
-                             .tuple();
+        const bool interleaved = variant.routine == Routine::ArgmaxUnordered;
+        joined_(vars_) = (interleaved ? join_unordered(reducer, before, next) : join(reducer, {before, next})).tuple();
         write();
     }
 
@@ -104,16 +101,15 @@ private:
     Expr offset_in(const ImageParam &buffer, Place loops, int step) {
         loops[Lane] = 0;
         const Place at = place(loops);
-        Expr offset = cast<int64_t>(at[0] * step);
-        for (int d = 1; d < result_dimensions; d++) offset += cast<int64_t>(at[d]) * buffer.dim(d).stride();
+        Expr offset = cast(is_listed() ? Int(32) : Int(64), at[0] * step);
+        for (int d = 1; d < result_dimensions; d++) offset += cast(offset.type(), at[d]) * buffer.dim(d).stride();
         return offset;
     }
 
     Expr listed(size_t field, const Expr &tap) { return list(static_cast<int>(field / sizeof(int32_t)), tap); }
 
     Partial read(const std::array<Expr, 3> &tap) {
-        std::array<Expr, 3> cell{listed(offsetof(ListedTap, near), tap[0]), listed(offsetof(ListedTap, far), tap[0]),
-                                 0};
+        std::array<Expr, 3> cell{listed(offsetof(ListedTap, offset), tap[0]), 0, 0};
         Expr position = listed(offsetof(ListedTap, position), is_listed() ? tap[0] : 0);
         Expr share = is_listed() ? reinterpret<float>(listed(offsetof(ListedTap, weight), tap[0])) : Expr(weight);
         const Place here = place(pure_loops());
@@ -125,7 +121,7 @@ private:
                 position += tap[axis] * position_steps[axis];
                 share *= weights[axis](cell[axis]);
             }
-            at.push_back(unsafe_promise_clamped(cell[axis], 0, INT32_MAX - 1));
+            at.push_back(unsafe_promise_clamped(cell[axis], 0, is_listed() ? int{max_listed_span} : INT32_MAX - 1));
         }
         return arithmetic_.term({source(at), extras(at), own(here), position, share});
     }
@@ -162,7 +158,7 @@ private:
         std::vector<OutputImageParam> tensors = out.output_buffers();
         if (reads_own(variant.routine)) tensors.push_back(ImageParam(own));
         for (const OutputImageParam &tensor : tensors) {
-            if (!prefetches()) break;
+            if (!prefetches() || shape.copies > 1) break;  // Addresses would cost more than they saved.
             total.value = with_prefetch(total.value, tensor, offset_in(own, loops, 1) + result_ahead, 0,
                                         starts_line(loops[Vector], width_, tensor.type()));
         }
@@ -179,8 +175,8 @@ private:
         }
         for (int d = 0; d < result_dimensions + 3; d++) {
             Expr stride = d == 0 ? 1 : source.dim(d).stride();
-            if (is_listed() && d >= result_dimensions) {
-                stride = d == result_dimensions ? 1 : far_stride;
+            if (is_listed() && d == result_dimensions) {
+                stride = 1;
                 source.dim(d).set_stride(stride);
             }
             source.dim(d).set_min(0);
@@ -201,7 +197,7 @@ private:
 }  // namespace
 
 AnyGenerator make_gather(const GeneratorContext &context, Variant variant, Shape shape) {
-    auto generator = context.create<Gather>();
+    auto generator = (variant.walk == Walk::List ? with_short_offsets(context) : context).create<Gather>();
     generator->variant = variant;
     generator->shape = shape;
     return generator;

@@ -24,6 +24,12 @@ inline AnyGenerator make_generator(const Halide::GeneratorContext &context, Vari
     return make_pointwise(context, variant, shape);
 }
 
+// With 64-bit offsets Halide lifts each vector's constant offset out of loops, where it costs a register and an
+// addition.
+inline Halide::GeneratorContext with_short_offsets(const Halide::GeneratorContext &context) {
+    return context.with_target(context.target().without_feature(Halide::Target::LargeBuffers));
+}
+
 // Together with the routine, this tells a kernel from all others.
 inline std::string details(Variant variant, Shape shape) {
     return concat(name(variant.walk), "_", name(variant.from), "_", name(variant.to), "_",

@@ -1,7 +1,7 @@
 // The general kernels, which take geometry as data. This header needs no Halide, so the runtime can include it.
 //
-// The list is whole only for f32's max and average, and for f64. The runtime computes whatever else is missing from it
-// in a wider type or in several steps, so the other entries are there for speed.
+// The list is whole only for f32's max and average, and for f64's loops. The runtime computes whatever else is missing
+// from it in a wider type or in several steps, so the other entries are there for speed.
 #pragma once
 
 #include <algorithm>
@@ -44,10 +44,17 @@ constexpr void list_variants(const Add &add) {
     }
     in(F32, F32, {{Sum, List, 0, 2}, {Share}, {Route, List, 1}, {ArgmaxAgain, Loops, 2}, {ArgmaxAgain, Loops, 4}});
     in(F32, F32, {{Match}, lp(Slope, List, 0), lp(Slope, List, 2), lp(Slope, List, 3), lp(Slope, Row, 3)});
+    for (const int p : {1, 3}) in(F32, F32, {lp(PowerSum, List, p), lp(PowerSum, Row, p)});
     in(F64, F64, {{Max}, {Argmax, List, 1}, {Argmax, Loops, 4}, {Max, Row}});
     in(F64, F64, {{Match, Loops}, lp(Slope, Loops, 0), lp(Slope, Loops, 2)});
     for (const DataType type : {F32, F64}) {
-        in(type, type, {{Max, Loops}, {Argmax, Loops, 2}, {ArgmaxUnordered, Loops, 4}, {Sum, Loops}, {Share, Loops}});
+        in(type, type,
+           {{Max, Loops},
+            {Argmax, Loops, 1},
+            {Argmax, Loops, 2},
+            {ArgmaxUnordered, Loops, 4},
+            {Sum, Loops},
+            {Share, Loops}});
         in(type, type, {{Count, Loops}, {Count, Row}, {Divide, Flat}, lp(Slope, Row, 0), lp(Slope, Row, 2)});
         for (const int p : {0, 1, 2, 3}) in(type, type, {lp(Power, Flat, p)});
         for (const int p : {0, 2}) in(type, type, {lp(Root, Flat, p)});

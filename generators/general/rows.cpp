@@ -141,13 +141,13 @@ private:
 }  // namespace
 
 AnyGenerator make_row_reduction(const GeneratorContext &context, Variant variant) {
-    auto generator = context.create<RowReduction>();
+    auto generator = with_short_offsets(context).create<RowReduction>();
     generator->variant = variant;
     return generator;
 }
 
 AnyGenerator make_pointwise(const GeneratorContext &context, Variant variant, Shape shape) {
-    auto generator = context.create<Pointwise>();
+    auto generator = with_short_offsets(context).create<Pointwise>();
     generator->variant = variant;
     generator->lanes = shape.lanes;
     return generator;

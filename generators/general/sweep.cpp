@@ -37,6 +37,9 @@ public:
 
     void generate() {
         width_ = std::min(variant.lanes, natural_vector_size<float>());
+        const Expr list = bounded(line(offsetof(SweptLine, list)), max_listed_rows * words(sizeof(SweptRow)));
+        listed_(field_, row_, y_) = lists(list + row_ * words(sizeof(SweptRow)) + field_);
+        column_(field_, step_) = columns(field_, bounded(kinds(step_), max_column_words));
         if (variant.shift() > 1) {
             const Expr shift = vector_ / variant.stride * variant.stride + vector_ % variant.stride * width_;
             dense_(lane_, vector_, row_, step_, y_, item_) = source(moving(0) + shift + lane_, fixed(row_, 0));
@@ -72,6 +75,11 @@ public:
             stage.bound(lane_, 0, width_).vectorize(lane_).unroll(vector_);
         }
         if (dense_.defined()) dense_.unroll(row_);
+        // LLVM would not lift these loads out of the branches on rows.
+        if (variant.across_channels)
+            listed_.compute_at(out, loops_[5]).store_in(MemoryType::Register).unroll(field_).unroll(row_);
+        if (variant.table_lanes() == 1)
+            column_.compute_at(out, loops_[4]).store_in(MemoryType::Register).unroll(field_);
     }
 
 private:
@@ -87,14 +95,11 @@ private:
 
     Expr line(size_t field) { return lines(y_ * words(sizeof(SweptLine)) + words(field)); }
 
-    Expr listed(size_t field, const Expr &row) {
-        const Expr list = bounded(line(offsetof(SweptLine, list)), max_listed_rows * words(sizeof(SweptRow)));
-        return lists(list + row * words(sizeof(SweptRow)) + words(field));
-    }
+    Expr listed(size_t field, const Expr &row) { return listed_(words(field), row, y_); }
 
     Expr column(int field, const Expr &lane) {
-        return columns(variant.table_lanes() == 1 ? field : field * variant.table_lanes() + lane,
-                       bounded(kinds(step_), max_column_words));
+        if (variant.table_lanes() == 1) return column_(field, step_);
+        return columns(field * variant.table_lanes() + lane, bounded(kinds(step_), max_column_words));
     }
     Expr link(int phase, int read) { return column(variant.link_field(phase, read), lane_); }
     Expr note(int read) { return column(variant.note_field(read), lane_); }
@@ -261,15 +266,17 @@ private:
     }
 
     Var lane_{"lane"}, vector_{"vector"}, block_{"block"}, step_{"step"}, y_{"y"}, item_{"item"}, row_{"row"};
+    Var field_{"field"};
     int width_ = 0;  // Of a vector.
     RDom loops_;
-    Func dense_{"dense"}, pooled_{"pooled"};
+    Func listed_{"listed"}, column_{"column"}, dense_{"dense"}, pooled_{"pooled"};
 };
 
 }  // namespace
 
 AnyGenerator make_sweep(const GeneratorContext &context, const SweepVariant &variant) {
-    auto generator = context.create<Sweep>();
+    // Along rows, 64-bit offsets measured faster.
+    auto generator = (variant.across_channels ? with_short_offsets(context) : context).create<Sweep>();
     generator->variant = variant;
     return generator;
 }

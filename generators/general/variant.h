@@ -17,6 +17,7 @@ enum class Routine : uint8_t {
     ArgmaxUnordered,  // The same, where the winners' taps interleave.
     Sum,              // Multiplies each result by a weight. Integers are divided by it instead.
     Norm,             // Lp.
+    PowerSum,         // The same before its root.
     Count,            // Of the cells that tie with the result's own y.
     // Over the windows that hold a cell.
     Share,  // Weights each source: the gradient of Sum.
@@ -31,9 +32,9 @@ enum class Routine : uint8_t {
     Transpose,
 };
 
-constexpr std::array<std::string_view, 16> names(Routine) {
-    return {"max",   "argmax", "argmax_again", "argmax_unordered", "sum",   "norm", "count",  "share",
-            "route", "match",  "slope",        "convert",          "power", "root", "divide", "transpose"};
+constexpr std::array<std::string_view, 17> names(Routine) {
+    return {"max",   "argmax", "argmax_again", "argmax_unordered", "sum",   "norm", "power_sum", "count",    "share",
+            "route", "match",  "slope",        "convert",          "power", "root", "divide",    "transpose"};
 }
 
 constexpr bool finds_positions(Routine routine) {
@@ -80,14 +81,15 @@ struct Variant {
 constexpr int max_constant_power = 3;
 constexpr int max_listed_taps = 256;
 
-// Halide's indices are 32-bit, so a tap's offset from the first comes in two parts.
+// Only Walk::Loops and Transpose have 64-bit offsets. The taps of a list lie within this many elements, and so do the
+// first taps of all of a call's results, and the results themselves.
+constexpr int64_t max_listed_span = (1 << 30) - 1;
+
 struct ListedTap {
-    int32_t near, far;  // In elements, and in units of far_stride.
+    int32_t offset;  // From the first tap, in elements.
     int32_t position;
     float weight;
 };
-
-constexpr int far_stride = 1 << 30;
 
 // Adding this many f32 terms in a row errs by at most 7.7e-6 of their magnitudes, which leaves room under 1e-5.
 constexpr int max_plain_terms = 128;

@@ -8,6 +8,8 @@ namespace {
 // Each costs about this many taps, beside the overhead of its results, to keep in scratch.
 constexpr double intermediate_overhead = 1;
 constexpr double call_overhead = 100;
+constexpr int64_t long_cell = 256;  // Lanes.
+constexpr int max_streams = 32;
 
 struct Factor {
     Window window;
@@ -59,8 +61,30 @@ double append_factors(const Window &w, int64_t radix, Op op, std::vector<Factor>
     return cost(w);
 }
 
+// Windows that lie end to end share nothing, but in blocks they read fewer streams at once. Returns those blocks'
+// width, or 1.
+int64_t block_width(const Window &w) {
+    if (w.kernel <= max_streams / 2 || w.stride != w.kernel || w.dilation > 1 || w.is_clipped()) return 1;
+    int64_t width = max_streams / 2;
+    while (w.kernel % width != 0) width--;
+    return width;
+}
+
+// At most, from the first tap of a window to its last.
+int64_t tap_span(const Work &work) {
+    const Extents sources = Operands(work).sources();
+    int64_t span = 0;
+    int64_t stride = sources[lane_dimension];
+    for (int a = 0; a < max_rank; stride *= sources[++a]) {
+        const Window &w = work.view.windows[a];
+        span += (std::min(w.adaptive && work.is_backward() ? w.outputs : w.reach(), sources[a + 1]) - 1) * stride;
+    }
+    return span;
+}
+
 bool may_list(const Work &work, int64_t taps, int64_t stages) {
     const View &view = work.view;
+    if (tap_span(work) > max_listed_span) return false;
     if (is_max(work.routine)) return taps <= max_listed_taps;
     // The errors of successive sums add up, so stages share the allowance.
     if (!is_integer(view.dtype)) return taps * stages <= max_plain_terms;
@@ -84,8 +108,8 @@ std::optional<Code> code_for(const Work &work, const Stage::Axes &axes, int64_t 
     return Code::find(work, variant);
 }
 
-// Width comes first, which keeps the first maximum in row-major order.
-std::vector<Stage::Axes> separate_axes(const Work &work) {
+// Only with the width first is the first maximum that of row-major order.
+std::vector<Stage::Axes> separate_axes(const Work &work, const std::array<int, max_rank> &order) {
     const View &view = work.view;
     const bool backward = work.is_backward();
     const auto unchanged = [&](int64_t length) { return Axis({.length = length, .outputs = length}, backward); };
@@ -93,12 +117,19 @@ std::vector<Stage::Axes> separate_axes(const Work &work) {
                      unchanged(view.windows[2].length)};
     std::vector<Stage::Axes> stages;
     std::vector<Factor> factors;
-    int64_t radix = 1;
-    for (int a = 0; a < max_rank; radix *= view.windows[a++].kernel) {
+    const std::array<int64_t, max_rank> radix{1, view.windows[0].kernel,
+                                              view.windows[0].kernel * view.windows[1].kernel};
+    for (const int a : order) {
         const Window &w = view.windows[a];
         if (a > 0 && w.is_identity() && w.pad_begin == 0) continue;
         factors.clear();
-        append_factors(w, radix, view.op, factors);
+        if (const int64_t width = view.inner >= long_cell && a == 0 ? block_width(w) : 1; width > 1) {
+            const int64_t blocks = w.kernel / width;
+            factors.push_back({{w.length, w.outputs * blocks, width, width}, 1});
+            factors.push_back({{w.outputs * blocks, w.outputs, blocks, blocks}, width});
+        } else {
+            append_factors(w, radix[a], view.op, factors);
+        }
         for (const Factor &factor : factors) {
             const Weights weights = &factor == &factors.back() ? Weights::of(view, a) : Weights{};
             axes[a] = Axis(factor.window, backward, factor.radix, weights);
@@ -119,7 +150,8 @@ double cost(const View &view, const Stage::Axes &axes) {
         taps *= axis.mean_taps();
         if (axis.window().adaptive) calls *= static_cast<double>(std::min(axis.results(), 2 * axis.window().outputs));
     }
-    if (taps > max_plain_terms) taps *= 2;  // Such windows go to the rare gathers, which are slower.
+    // Such windows go to the rare gathers, or read more streams than caches and prefetchers can hold.
+    if (taps > (view.inner >= long_cell ? max_streams : max_plain_terms)) taps *= 2;
     // Each adaptive window takes a call, which only its lanes share.
     const int64_t vectors = ceil_div(view.inner >= min_lanes ? view.inner : std::min<int64_t>(view.outer, 64), 16);
     return results * (taps + result_overhead + intermediate_overhead) +
@@ -140,7 +172,7 @@ Chain make_chain(const Work &work, const std::vector<Stage::Axes> &stages) {
 // A caller's positions need not agree from one window to the next, so they cannot be followed axis by axis. Nor can
 // an integer's divisor be applied that way.
 bool is_separable(const Work &work) {
-    if (work.routine == Routine::Route || reads_own(work.routine)) return false;
+    if (work.routine == Routine::Route || work.routine == Routine::PowerSum || reads_own(work.routine)) return false;
     return is_max(work.routine) || !is_integer(work.view.dtype);
 }
 
@@ -160,12 +192,19 @@ Chain single_stage(const Work &work) {
 
 Chain cheapest_chain(const Work &work) {
     if (!is_separable(work)) return single_stage(work);
-    const std::vector<Stage::Axes> stages = separate_axes(work);
+    const std::vector<Stage::Axes> stages = separate_axes(work, {0, 1, 2});
     double total = 0;
     for (const Stage::Axes &axes : stages) total += cost(work.view, axes);
     Chain chain = total < cost(work.view, whole_axes(work)) ? make_chain(work, stages) : Chain();
     if (chain.empty()) return single_stage(work);
     return chain;
+}
+
+Chain rows_first_chain(const Work &work) {
+    const Windows &w = work.view.windows;
+    const bool leaves_few = w[1].outputs * w[2].outputs * 2 <= w[1].length * w[2].length;
+    if (!leaves_few || !is_separable(work) || finds_positions(work.routine)) return {};
+    return make_chain(work, separate_axes(work, {2, 1, 0}));
 }
 
 }  // namespace pooltune::internal::general

@@ -19,4 +19,8 @@ Chain single_stage(const Work &work);
 // Goes axis by axis, and splits wide windows into narrow ones, where windows overlap enough for that to save work.
 Chain cheapest_chain(const Work &work);
 
+// Goes axis by axis from the outermost, so that whole rows are joined before any is cut up. Empty unless that leaves
+// few rows.
+Chain rows_first_chain(const Work &work);
+
 }  // namespace pooltune::internal::general

@@ -29,6 +29,7 @@ std::unique_ptr<Kernel> choose_global(const Work &work) {
     if (view.inner == 1 && length >= row_lanes && (is_exact || length <= row_lanes * max_plain_terms)) {
         return make_row_reduction(work);
     }
+    if (work.routine == Routine::Sum && is_integer(view.dtype) && integer_sum_bytes(length) == 2) return nullptr;
     // A narrow tree ends by joining a row's cells one at a time, which only a long item makes up for.
     const bool long_enough = length >= (view.inner >= 2 * min_lanes ? 32 : view.outer < min_lanes ? 128 : 1024);
     return long_enough ? make_tree_reduction(work) : nullptr;

@@ -39,12 +39,12 @@ int64_t list_taps(const Stencil &stencil, ListedTap *list) {
     ListedTap *next = list;
     for (int64_t k = 0; k < z.count; k++) {
         for (int64_t j = 0; j < y.count; j++) {
-            uint64_t offset = k * z.cell_step * z.cell_stride + j * y.cell_step * y.cell_stride;
+            int64_t offset = k * z.cell_step * z.cell_stride + j * y.cell_step * y.cell_stride;
             int64_t position = z.position + k * z.position_step + y.position + j * y.position_step + x.position;
             const double row_weight = stencil.weight * weight(z, k) * weight(y, j);
             for (int64_t i = 0; i < x.count; i++, offset += x.cell_step * x.cell_stride, position += x.position_step) {
-                *next++ = {static_cast<int32_t>(offset % far_stride), static_cast<int32_t>(offset / far_stride),
-                           static_cast<int32_t>(position), static_cast<float>(row_weight * weight(x, i))};
+                *next++ = {static_cast<int32_t>(offset), static_cast<int32_t>(position),
+                           static_cast<float>(row_weight * weight(x, i))};
             }
         }
     }
@@ -74,7 +74,7 @@ int64_t list_prefetches(const Stencil &stencil, const Block &source, int64_t dis
             for (int64_t i = x.count - x.fresh; i < x.count; i++) {
                 const int64_t offset = distance + k * z.cell_step * z.cell_stride + j * y.cell_step * y.cell_stride +
                                        i * x.cell_step * x.cell_stride;
-                if (count == max_prefetches || offset > max_extent) return count;
+                if (count == max_prefetches || offset > max_listed_span) return count;
                 if (count > 0 && (offset - list[count - 1]) * source.format.value_bytes < line_bytes) continue;
                 list[count++] = static_cast<int32_t>(offset);
             }
@@ -165,11 +165,25 @@ size_t Code::Kernels::cheapest_shape(int64_t lanes, int64_t copies) const {
 }
 
 void Code::gather(const Block &source, const Stencil &stencil, const Block &result) const {
+    const auto span = [&](int d) {
+        return (result.extent[d] - 1) *
+               (d == lane_dimension ? variant_.step : std::max(source.stride[d], result.stride[d]));
+    };
+    if (span(0) + span(1) + span(2) + span(3) + span(4) <= max_listed_span)
+        return gather_nearby(source, stencil, result);
+    const int d = std::ranges::max({0, 1, 2, 3, 4}, {}, span);
+    const int64_t half = result.extent[d] / 2;
+    gather(source, stencil, result.cropped(d, {0, half}));
+    gather(source.moved(half * (d == lane_dimension ? variant_.step : source.stride[d])), stencil,
+           result.cropped(d, {half, result.extent[d]}));
+}
+
+void Code::gather_nearby(const Block &source, const Stencil &stencil, const Block &result) const {
     const Taps &x = stencil.axes[0];
     const Taps &y = stencil.axes[1];
     const Taps &z = stencil.axes[2];
     std::array<ListedTap, max_listed_taps> list;
-    list[0] = {0, 0, static_cast<int32_t>(x.position + y.position + z.position), 0};
+    list[0] = {0, static_cast<int32_t>(x.position + y.position + z.position), 0};
     const int64_t listed = variant_.walk == Walk::List ? list_taps(stencil, list.data()) : 1;
     std::array<int32_t, max_prefetches> ahead;
     const std::array fetched{

@@ -52,6 +52,7 @@ private:
         size_t cheapest_shape(int64_t lanes, int64_t copies) const;
     };
 
+    void gather_nearby(const Block &source, const Stencil &stencil, const Block &result) const;
     template <class Run>
     void plain_or_exact(const Run &run) const;
 

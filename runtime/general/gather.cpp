@@ -16,6 +16,7 @@ public:
     Gather(const Work &work, Chain chain)
         : work_(work), operands_(work), axes_(whole_axes(work)), chain_(std::make_shared<Chain>(std::move(chain))) {
         const View &view = work.view;
+        if (view.inner < min_lanes) rows_first_ = std::make_shared<Chain>(rows_first_chain(work));
         const Box all = box_of(operands_.results());
         if (view.outer < min_lanes || std::max(view.item_inputs(), view.item_outputs()) > max_extent) {
             add_banded(all);
@@ -71,6 +72,10 @@ private:
     // Adds the cheaper way to compute `box`, and returns whether that is to transpose `first`.
     bool add_cheaper(const Box &box, const Box &first, Bands bands) {
         auto plain = in_place(box);
+        if (rows_first_ && !rows_first_->empty()) {
+            auto other = Region::in_place(operands_, box, rows_first_);
+            if (other && (!plain || other->cycles_per_result() < plain->cycles_per_result())) plain = std::move(other);
+        }
         auto transposed = work_.view.inner < min_lanes ? Region::transposed(work_, first, chain_, bands) : std::nullopt;
         const bool transposing = transposed && (!plain || transposed->cycles_per_result() < plain->cycles_per_result());
         add(std::move(transposing ? transposed : plain));
@@ -111,7 +116,7 @@ private:
     Work work_;
     Operands operands_;
     Stage::Axes axes_;
-    std::shared_ptr<const Chain> chain_;
+    std::shared_ptr<const Chain> chain_, rows_first_;
     std::vector<Region> regions_;
     std::vector<Stage::Call> calls_;  // If there are any, they stand for the regions.
     int64_t units_ = 0;

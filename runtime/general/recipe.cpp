@@ -10,6 +10,8 @@ namespace {
 // Leaves room to add scratch to it.
 constexpr int64_t max_temporary_bytes = int64_t{1} << 62;
 
+constexpr int64_t max_converted_cells = 64 << 10;
+
 Routine routine_for(Op op, Pass pass) {
     if (op == Op::Avg) return is_backward(pass) ? Routine::Share : Routine::Sum;
     if (op == Op::Lp) return is_backward(pass) ? Routine::Slope : Routine::Norm;
@@ -22,6 +24,14 @@ int64_t inputs(const Work &work) {
 
 int64_t outputs(const Work &work) {
     return work.view.outer * work.view.item_outputs();
+}
+
+// Converting planes that fit in scratch costs less than transposing them.
+bool is_swept_in_f32(Work work) {
+    const int64_t cells = work.view.item_inputs() + work.view.item_outputs();
+    if (work.value_bytes() != 2 || work.view.inner > 1 || cells > max_converted_cells) return false;
+    work.view.dtype = DataType::F32;
+    return !work.view.is_global() && make_sweep(work);
 }
 
 [[noreturn]] void refuse(const Work &work) {
@@ -58,6 +68,7 @@ Recipe::Slot Recipe::temporary(int64_t elements, int bytes) {
 }
 
 void Recipe::add(const Work &work, const Wiring &wiring) {
+    if (is_swept_in_f32(work)) return add_in_type(work, DataType::F32, wiring);
     if (auto kernel = choose_form(work)) return steps_.push_back({std::move(kernel), wiring});
     if (work.value_bytes() < 4) return add_in_type(work, DataType::F32, wiring);
     if (work.routine == Routine::Norm) return add_norm_as_sum(work, wiring);
@@ -111,10 +122,14 @@ void Recipe::add_norm_as_sum(const Work &work, const Wiring &wiring) {
     sum.view.op = Op::Avg;
     sum.view.divisor = Divisor::Number;
     sum.view.divisor_number = 1;
-    const Slot terms = temporary(inputs(work), work.value_bytes());
     const Slot sums = work.view.p == 1 ? wiring.result : temporary(outputs(work), work.value_bytes());
-    add_map(work, Routine::Power, type, inputs(work), {wiring.source, terms});
-    add(sum, {terms, sums});
+    if (auto kernel = choose_form({work.view, Routine::PowerSum, work.target})) {
+        steps_.push_back({std::move(kernel), {wiring.source, sums}});
+    } else {
+        const Slot terms = temporary(inputs(work), work.value_bytes());
+        add_map(work, Routine::Power, type, inputs(work), {wiring.source, terms});
+        add(sum, {terms, sums});
+    }
     if (sums != wiring.result) add_map(work, Routine::Root, type, outputs(work), {sums, wiring.result});
 }
 

@@ -8,6 +8,7 @@ namespace pooltune::internal::general {
 namespace {
 
 constexpr double in_place_tile_bytes = 144 << 10;
+constexpr double single_stage_tile_bytes = 1 << 20;
 constexpr double transposed_tile_bytes = 112 << 10;
 constexpr int64_t longest_row = 1 << 20;  // Keeps the lanes of a whole row within 32 bits.
 constexpr int64_t uncached_bytes = 32 << 20;
@@ -20,8 +21,8 @@ double moved_bytes(const Operands &operands) {
 }
 
 // Larger tiles make fewer calls, but threads need several each.
-double tile_bytes(const Operands &operands, double least) {
-    return std::clamp(moved_bytes(operands) / 8, least, 2 * least);
+double tile_bytes(const Operands &operands, double least, double most) {
+    return std::clamp(moved_bytes(operands) / 8, least, most);
 }
 
 }  // namespace
@@ -32,7 +33,10 @@ Region::Region(const Operands &operands, std::shared_ptr<const Chain> chain, con
 std::optional<Region> Region::in_place(const Operands &operands, const Box &box, std::shared_ptr<const Chain> chain) {
     const int64_t item = std::max(volume(operands.sources()), volume(operands.results())) / box[item_dimension].size();
     Extents largest = extents_of(box);
-    const double bytes = tile_bytes(operands, in_place_tile_bytes);
+    // Only its borders come back to what such a tile has read or written.
+    const bool is_one_pass = chain->size() == 1 && chain->front().axes()[0].period() == 1;
+    const double bytes =
+        tile_bytes(operands, in_place_tile_bytes, is_one_pass ? single_stage_tile_bytes : 2 * in_place_tile_bytes);
     const int value_bytes = operands.format().value_bytes;
     largest[1] = longest_row;
     largest[item_dimension] = ceil_div(static_cast<int64_t>(bytes), item * value_bytes);
@@ -51,7 +55,7 @@ std::optional<Region> Region::transposed(const Work &work, const Box &box, std::
     const Operands operands(work);
     Extents largest = extents_of(box);
     const int64_t inner = largest[lane_dimension];
-    const double bytes = tile_bytes(operands, transposed_tile_bytes);
+    const double bytes = tile_bytes(operands, transposed_tile_bytes, 2 * transposed_tile_bytes);
     // Each result on a border takes a call, so small items come in as many blocks as fit.
     const int64_t block = round_up(block_lanes / inner, vector_lanes);
     const double blocks = bytes / moved_bytes(operands) * static_cast<double>(operands.results()[item_dimension]) /

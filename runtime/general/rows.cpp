@@ -12,7 +12,6 @@ namespace pooltune::internal::general {
 namespace {
 
 constexpr int64_t tile_elements = 16384;
-constexpr int64_t min_broadcast_lanes = 8;
 
 // Tiles of whole items, or of parts of one that has more than `most` elements.
 Tiling tile_inputs(const View &view, int64_t most) {
@@ -56,7 +55,7 @@ public:
           tiling_(tile_inputs(work.view, tile_elements)),
           code_(code),
           weight_(Weights::of(work.view, 0).at(0)),
-          doubles_(work.routine == Routine::Share && work.view.inner < min_broadcast_lanes) {}
+          doubles_(work.routine == Routine::Share) {}
 
     int64_t units() const override { return tiling_.count(); }
 
@@ -78,7 +77,7 @@ public:
     std::string describe() const override { return "broadcast along rows"; }
 
 private:
-    // Keeps doubling what is done, which beats storing a few lanes at a time.
+    // Keeps doubling what is done.
     static void repeat_first_cells(const Block &dx) {
         const int64_t cell = dx.extent[lane_dimension] * dx.format.value_bytes;
         const int64_t bytes = cell * dx.extent[1];

@@ -157,9 +157,9 @@ private:
             visit.first_cell += spread_copies * spread.copies.cell;
         }
         add<Value>(visit,
-                   tile[lane_dimension] >= 4  ? lane_dimension
-                   : visit.loops[1].count < 4 ? item_dimension
-                                              : 1,
+                   tile[lane_dimension] >= 4                                    ? lane_dimension
+                   : visit.loops[1].count < (tile[item_dimension] >= 8 ? 8 : 4) ? item_dimension
+                                                                                : 1,
                    from, sums);
     }
 

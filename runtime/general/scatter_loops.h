@@ -76,6 +76,8 @@ void add_windows(const Visit &visit, const Value *dy, const Position *saved, Sum
                         add({line.count, 1, 0, 1}, 1);
                     } else if (line.source == 1 && line.sum == 0 && visit.cell_pitch == 1) {
                         add({line.count, 1, 0, line.cell}, 1);
+                    } else if (line.source == 3 && line.sum == 0 && visit.cell_pitch == 3) {
+                        add({line.count, 3, 0, line.cell}, 3);
                     } else if (line.source == 1 && line.sum == 1 && line.cell == 0) {
                         add({line.count, 1, 1, 0}, visit.cell_pitch);
                     } else {

@@ -157,6 +157,13 @@ void Stage::gather(const Tile &tile, int axis, const Block &source, const Stenci
         const bool in_rows = source.stride[d] == lanes && result.stride[d] == lanes && run.source_step > 0;
         const Code *along_rows = in_rows ? code_along_rows(lanes, run.count) : nullptr;
         if (along_rows != nullptr) to.extent[lane_dimension] *= std::exchange(to.extent[d], 1);
+        // So can several rows, if nothing is left between them.
+        for (int e = d + 1; e < dimensions && along_rows == &code_; e++) {
+            const int64_t row = to.extent[lane_dimension];
+            if (to.extent[e] > 1 && (from.stride[e] != row || to.stride[e] != row || row * to.extent[e] > max_extent))
+                break;
+            to.extent[lane_dimension] *= std::exchange(to.extent[e], 1);
+        }
         const Code &code = along_rows != nullptr ? *along_rows : code_;
         if (tile.record != nullptr) return tile.record->push_back({&code, from, to, narrowed});
         code.gather(from, narrowed, to);

@@ -92,7 +92,7 @@ private:
     int64_t level_bytes() const { return Block::scratch_bytes(fan_in * most_lanes_ * row_cells_, format_); }
 
     int64_t lanes_in_scratch() const {
-        const int64_t lane_bytes = (levels() + 1) * fan_in * (format_.value_bytes + wide_position);
+        const int64_t lane_bytes = (levels() + 1) * fan_in * (format_.value_bytes + format_.extra_bytes);
         return int64_t{max_scratch_bytes} / lane_bytes / vector_lanes * vector_lanes;
     }
 
@@ -175,10 +175,11 @@ private:
 }  // namespace
 
 std::unique_ptr<Kernel> make_tree_reduction(const Work &work) {
+    if (work.view.inner * fan_in > max_listed_span) return nullptr;
     const DataType type = work.view.dtype;
     const DataType partial = work.partial_type();
     Variant leaf{work.routine, Walk::List, 0, 1, type, partial};
-    Variant branch{work.routine, Walk::List, 0, 1, partial, partial};
+    Variant branch{work.routine == Routine::PowerSum ? Routine::Sum : work.routine, Walk::List, 0, 1, partial, partial};
     if (work.routine == Routine::Sum && is_integer(type)) leaf.bytes = integer_sum_bytes(fan_in);
     if (work.routine == Routine::Argmax) {
         leaf = {Routine::Argmax, Walk::Loops, wide_position, 1, type, partial};

@@ -33,6 +33,7 @@ const std::vector<Layer> layers{
     {"SixteenChannels", padded(last, {1, 16, 3, 11}, 2, 2)},
     {"NineChannels", padded(last, {1, 9, 3, 11}, 3, 2)},
     {"Planes", padded(Layout::ChannelsFirst, {1, 35, 5, 7}, 3, 2)},
+    {"SweptPlanes", padded(Layout::ChannelsFirst, {1, 3, 5, 31}, 3, 2)},
     {"WideWindows", padded(last, {1, 33, 4, 4}, 17, 1)},
     {"CellsInManyWindows", padded(last, {1, 5, 131}, 131, 1)},
     {"GlobalRows", {.shape = {1, 5, 77}, .global = true}},

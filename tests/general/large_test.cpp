@@ -106,6 +106,15 @@ TEST_F(GeneralHugePlane, Forward) {
     EXPECT_THAT(y_, testing::ElementsAre(testing::FloatEq(1), testing::FloatEq(2)));
 }
 
+// Each window is small, but one box of them spans more than 32-bit offsets do.
+TEST_F(GeneralHugePlane, WindowsFarApart) {
+    for (int row = 0; row < 5; row++) cell(row, row % 2) = static_cast<float>(row + 1);
+    const Request request{.shape = {1, 1, 10, width / 2}, .kernel = {1, 2}, .stride = {2, width}};
+    std::array<float, 5> y{};
+    run_kernel(*general_kernel(request, Pass::Forward), {plane(), std::as_writable_bytes(std::span(y)).data()});
+    EXPECT_THAT(y, testing::ElementsAre(1, 2, 3, 4, 5));
+}
+
 TEST_F(GeneralHugePlane, LastUnitOfBackward) {
     y_ = {6, 12};
     saved_ = {2, 5};
