@@ -44,7 +44,7 @@ def _lp(case: Case, inputs: Inputs) -> Bound:
 
     def forward(x: Tensor) -> Tensor:
         if case.is_reduction:
-            return dense(case, torch.linalg.vector_norm(x, p, axes, True))
+            return dense(case, x.pow(p).sum(axes, True).pow_(1 / p))
         return dense(case, pool(x.pow(p), *window).pow_(1 / p))
 
     def backward(x: Tensor, y: Tensor, dy: Tensor) -> Tensor:
@@ -57,6 +57,14 @@ def _lp(case: Case, inputs: Inputs) -> Bound:
     if case.pass_name == "forward":
         return forward, (view(case, inputs.x, case.x_shape),)
     return backward, _x_y_dy(case, inputs)
+
+
+def _norm(case: Case, inputs: Inputs) -> Bound:
+    def forward(x: Tensor) -> Tensor:
+        axes = tuple(range(2, x.dim()))
+        return dense(case, torch.linalg.vector_norm(x, case.p, axes, True))
+
+    return forward, (view(case, inputs.x, case.x_shape),)
 
 
 def _first_again(case: Case, inputs: Inputs) -> Bound:
@@ -230,6 +238,8 @@ def formulas(case: Case) -> dict[str, Formula]:
         return {"table": _convert_by_table, **division}
     if case.op == "unpool":
         return {"scatter" if case.pass_name == "forward" else "gather": _unpool}
+    if case.op == "lp" and case.is_reduction and case.pass_name == "forward":
+        return {"powers": _lp, "vector_norm": _norm}
     if case.op == "lp":
         return {"powers": _lp} if pool_arguments(_summing(case)) else {}
     stated = case.uneven or pool_arguments(case) is not None

@@ -1,5 +1,6 @@
 """pooltune.Plan on NumPy arrays. The kernels' own tests are in C++."""
 
+import ctypes
 import pickle
 import subprocess
 import sys
@@ -161,6 +162,17 @@ def test_any_dlpack_array_is_shared():
     x.flags.writeable = False
     Plan(**HALVING).forward(OnlyDlpack(x), out=OnlyDlpack(y))
     np.testing.assert_array_equal(y, halved(x))
+
+
+def test_an_array_on_another_device_is_refused():
+    capsule = distinct().__dlpack__()
+    pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    tensor = pointer(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
+    ctypes.c_int32.from_address(
+        tensor + 8
+    ).value = 2  # Its device type follows its data.
+    with pytest.raises(ValueError, match="x is on cuda, but this plan is for cpu"):
+        Plan(**HALVING).forward(capsule)
 
 
 def misaligned():
