@@ -139,8 +139,10 @@ class AdaptToCuda : public Displace {
         return LetStmt::make(value, op->value, Block::make(words));
     }
 
-    // Halide's square root flushes denormals.
+    // Halide's square root flushes denormals, and its abs() keeps the sign of -0.
     Expr visit(const Call *op) override {
+        if (op->is_intrinsic(Call::abs) && op->type.is_float())
+            return call(op->type.bits() == 64 ? "llvm.fabs.f64" : "llvm.fabs.f32", {mutate(op->args[0])});
         if (op->name == "sqrt_f32") return call("llvm.nvvm.sqrt.rn.f", {mutate(op->args[0])});
         if (op->name == "sqrt_f64") return call("llvm.nvvm.sqrt.rn.d", {mutate(op->args[0])});
         if (op->name != "pow_f64") return IRMutator::visit(op);

@@ -103,8 +103,10 @@ std::vector<Case> other_types_and_gradients() {
     constexpr Pass forward = Pass::Forward, training = Pass::ForwardTraining, from_xy = Pass::BackwardFromXY;
     const std::vector cuda{Target::Cuda};
     const Settings two_by_one{{"tile_width", "2"}, {"tile_height", "1"}};
-    Request cubes = typed(DataType::F64, sliding(Op::Lp, first, {1, 2, 5, 8}, {3}, 2, 1));
-    cubes.p = 3.5;
+    Request powers = typed(DataType::F64, sliding(Op::Lp, first, {1, 2, 5, 8}, {3}, 2, 1));
+    powers.p = 3.5;
+    Request ones = sliding(Op::Lp, first, {1, 2, 20}, {1}, 2, 0);  // No sum turns a -0 into 0.
+    ones.p = 1;
     return {
         {"SixteenBytes", typed(DataType::U8, sliding(Op::Avg, last, {1, 16, 5, 4}, {3}, 1, 1)), forward,
          on_gpu("separable", "channels", 16, 64, {{"tile_width", "1"}, {"tile_height", "1"}})},
@@ -114,7 +116,8 @@ std::vector<Case> other_types_and_gradients() {
          on_gpu("separable", "rows", 4, 64, two_by_one), cuda},
         {"SplitTiesFromXY", tied(Ties::Split, sliding(Op::Max, last, {1, 2, 7, 9}, {3}, 2, 1)), from_xy,
          on_gpu("separable", "channels", 2, 64, two_by_one)},
-        {"LpGradientInF64", cubes, Pass::Backward, on_gpu("separable", "rows", 2, 64, two_by_one), cuda},
+        {"LpGradientInF64", powers, Pass::Backward, on_gpu("separable", "rows", 2, 64, two_by_one), cuda},
+        {"LpOfOneTap", ones, forward, on_gpu("separable", "rows", 1, 64, {{"tile_width", "1"}}), cuda},
         {"DoublesInAWarp", typed(DataType::F64, global(Op::Max, first, {1, 3, 10, 10})), training,
          on_gpu("reduce", "rows", 2, 64, {{"team", "16"}, {"exchange", "warp"}}), cuda},
         {"TeamsCountTies", tied(Ties::Split, global(Op::Max, first, {1, 5, 10, 10})), from_xy,
