@@ -18,9 +18,18 @@ R smaller(R a, R b) {
     return std::isnan(a) || b < a || (a == b && std::signbit(b)) ? b : a;
 }
 
+template <class T>
+using Pair = std::array<T, 2>;
+
 template <class T, class... Arguments, class Function>
 void arithmetic(InstructionSet &set, std::string_view stem, std::string_view endings, Function) {
     define<T, Arguments...>(set, stem, endings, [](Arguments... x) { return rounded<T>(Function{}(Real<T>(x)...)); });
+    if constexpr (std::is_same_v<T, Half>) {  // Those that do not round are modelled on two at a time too.
+        if (endings != "f16") return;
+        define<Pair<T>, Pair<Arguments>...>(set, stem, "f16x2", [](Pair<Arguments>... x) {
+            return Pair<T>{T(Function{}(Real<T>(x[0])...)), T(Function{}(Real<T>(x[1])...))};
+        });
+    }
 }
 
 // A comparison is false if either side is NaN. Its twin, whose name ends in u, is then true.

@@ -8,12 +8,12 @@ if(NOT DEFINED CMAKE_UNITY_BUILD)
 endif()
 pooltune_make_portable(pooltune_gpu_check)
 
-# The shared runtime with the C++ library inside, for bench/gpu to load.
+# The shared runtime with the C++ library inside, for bench/gpu to load. pooltune_make_portable() would hide its API.
 add_library(pooltune_gpu_check_runtime MODULE $<TARGET_OBJECTS:pooltune_problem>)
 target_link_libraries(pooltune_gpu_check_runtime PRIVATE pooltune_runtime)
 target_link_options(pooltune_gpu_check_runtime PRIVATE LINKER:--undefined=pooltune_plan_create
-    LINKER:--version-script=${PROJECT_SOURCE_DIR}/runtime/exports.map LINKER:-z,defs)
-pooltune_make_portable(pooltune_gpu_check_runtime)
+    LINKER:--version-script=${PROJECT_SOURCE_DIR}/runtime/exports.map LINKER:-z,defs,--gc-sections
+    -static-libstdc++ -static-libgcc)
 
 set_target_properties(pooltune_gpu_check PROPERTIES
     OUTPUT_NAME pooltune-gpu-check RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)

@@ -35,7 +35,7 @@ step_Rehearsal() {
     PATH=$PWD/bin "$SOURCE_TREE/scripts/gpu-check" "$bundle.tar.gz" -o results --jobs 2 --seconds 1000
     for text in "graph ok: 1 passed" "0 out of time, 0 failed" "sanitizer skipped" "peers skipped" "overhead ok" \
         "a tuned kernel: it ran, but the stand-in gives no times" \
-        "tuning ok: 0 trials failed. Kernels: 3 verified on the stand-in, not timed"; do
+        "tuning ok: 0 trials failed. Kernels: 4 verified on the stand-in, not timed"; do
         expect_text results/summary.txt "$text"
     done
     expect_text results/log.txt "[ OK ] PackedKernel.stem_channels_last_backward_cuda"
@@ -64,7 +64,7 @@ step_Faults() {
 
     rm copy/cases/candidates/*
     expect_error "overhead FAILED" copy/gpu-check -o later --stages overhead,tuning --only head
-    expect_text later/summary.txt "tuning ok: 0 trials failed. Kernels: 2 not tuned; 1 verified on the stand-in"
+    expect_text later/summary.txt "tuning ok: 0 trials failed. Kernels: 3 not tuned; 1 verified on the stand-in"
 }
 
 # The comparison, with the general CPU kernels in the GPU's place.
@@ -75,7 +75,7 @@ step_Peers() {
     "$python" -B "$bundle/peers/peers.py" --device cpu --runtime "$bundle/libpooltune.so" --pack "$bundle/suite" \
         --winners results/winners.json --results peers.jsonl >table.txt
     expect_text table.txt "Against PyTorch: geometric mean"
-    expect_text table.txt "Compared 3 of 3 kernels in the time limit; 0 failed"
+    expect_text table.txt "Compared 4 of 4 kernels in the time limit; 0 failed"
 }
 
 "step_$1"
