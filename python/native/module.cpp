@@ -13,7 +13,6 @@ namespace pooltune::python {
 namespace {
 
 using internal::concat;
-using nb::literals::operator""_a;
 
 // The public enums number their values as the internal ones, which have names, do.
 template <internal::Named Names>
@@ -113,7 +112,7 @@ void define_context(nb::module_ &module) {
         new (context) Context({.threads = threads, .max_target = max_target ? max_target->c_str() : nullptr});
     };
     nb::class_<Context>(module, "Context", nb::is_weak_referenceable())
-        .def("__init__", make, "threads"_a, "max_target"_a.none())
+        .def("__init__", make, nb::arg("threads"), nb::arg("max_target").none())
         .def("load", [](const Context &context, const nb::bytes &path) { context.load(path.c_str()); });
 }
 
@@ -125,14 +124,15 @@ void define_plan(nb::module_ &module) {
     nb::class_<ArrayPlan>(module, "Plan")
         .def("__init__", make)
         .def("_share_threads", &ArrayPlan::share_threads)
-        .def("forward", &ArrayPlan::forward, "x"_a, optional("indices"), nb::kw_only(), optional("out"),
+        .def("forward", &ArrayPlan::forward, nb::arg("x"), optional("indices"), nb::kw_only(), optional("out"),
              optional("stream"))
-        .def("forward_training", &ArrayPlan::forward_training, "x"_a, optional("indices"), nb::kw_only(),
+        .def("forward_training", &ArrayPlan::forward_training, nb::arg("x"), optional("indices"), nb::kw_only(),
              optional("out"), optional("stream"))
-        .def("backward", &ArrayPlan::backward, "dy"_a, optional("saved"), nb::kw_only(), optional("x"), optional("y"),
-             optional("out"), optional("stream"))
-        .def("indices", &ArrayPlan::indices, "saved"_a, nb::kw_only(), optional("out"), optional("stream"))
-        .def("saved_from", &ArrayPlan::saved_from, "indices"_a, nb::kw_only(), optional("out"), optional("stream"))
+        .def("backward", &ArrayPlan::backward, nb::arg("dy"), optional("saved"), nb::kw_only(), optional("x"),
+             optional("y"), optional("out"), optional("stream"))
+        .def("indices", &ArrayPlan::indices, nb::arg("saved"), nb::kw_only(), optional("out"), optional("stream"))
+        .def("saved_from", &ArrayPlan::saved_from, nb::arg("indices"), nb::kw_only(), optional("out"),
+             optional("stream"))
         .def("explain", [](const ArrayPlan &self) { return self.plan().explain(); })
         .def("is_tuned",
              [](const ArrayPlan &self, const std::string &pass) { return self.plan().is_tuned(choose_pass(pass)); })

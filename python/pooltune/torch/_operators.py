@@ -1,7 +1,7 @@
 """The passes on tensors, with autograd.
 
-Eager calls reach them directly, since PyTorch's dispatcher would double a small layer's
-time. torch.compile reaches them as the operators pooltune::pool and pool_backward.
+Eager calls reach them directly, since a Python operator costs more than a small layer
+does. torch.compile reaches them as the operators pooltune::pool and pool_backward.
 
 Beside y, a pass of max may *keep* "positions" or "indices" for backward, or "nothing".
 """
