@@ -86,13 +86,14 @@ constexpr void list_variants(const Add &add) {
     for (const int side : {4, 1}) add({Transpose, Flat, 8, side});
 }
 
+constexpr size_t count_variants() {
+    size_t count = 0;
+    list_variants([&](Variant /*variant*/) { count++; });
+    return count;
+}
+
 inline constexpr auto variants = [] {
-    constexpr size_t count = [] {
-        size_t counted = 0;
-        list_variants([&](Variant /*variant*/) { counted++; });
-        return counted;
-    }();
-    std::array<Variant, count> all;
+    std::array<Variant, count_variants()> all;
     size_t next = 0;
     list_variants([&](Variant variant) { all[next++] = variant; });
     return all;
@@ -112,7 +113,8 @@ constexpr bool serves(Variant variant, DataType dtype) {
     }
     if (dtype == F64) return variant.from == F64 && variant.to == F64;
     if (is_integer(dtype))
-        return variant.from == F32 ? is_max(variant.routine) : variant == Variant{Routine::Sum, Walk::List, 0, 1, F64};
+        return variant.from == F32 ? is_max(variant.routine)
+                                   : variant == Variant{Routine::Sum, Walk::List, 0, 1, F64, F64};
     return variant.from == F32 || variant.to == F32 || variant.routine == Routine::Match ||
            variant.routine == Routine::Slope;
 }

@@ -71,7 +71,7 @@ struct Variant {
     Walk walk = Walk::List;
     int bytes = 0;  // Of a position, of a sum of integers, or of what Transpose moves.
     int step = 1;   // Transpose: the side of a block. Gathers: the distance between lanes in the source.
-    DataType from = DataType::F32, to = from;
+    DataType from = DataType::F32, to = DataType::F32;
     int power = 0;       // Lp's p, if that is a constant.
     bool plain = false;  // Whether it ignores NaN, and leaves the hardware to report one. See runtime/nan_watch.h.
 

@@ -67,18 +67,18 @@ void add_windows(const Visit &visit, const Value *dy, const Position *saved, Sum
                     const auto add = [&](Loop loop, int64_t pitch) __attribute__((always_inline)) {
                         add_line(loop, visit.cells, pitch, dy + at, saved + at, corner, sums + sum, offset);
                     };
+                    constexpr bool is_common = std::is_same_v<Value, float>;
+                    const bool along_cells = is_common && line.sum == 0 && line.source == visit.cell_pitch;
                     if (visit.copies.count > 1) {
                         add_spread_line(line, visit.copies, visit.cells, dy + at, saved + at, corner, sums + sum,
                                         offset);
-                    } else if (!std::is_same_v<Value, float>) {
-                        add(line, visit.cell_pitch);
-                    } else if (line.source == 1 && line.sum == 0 && visit.cell_pitch == 1 && line.cell == 1) {
+                    } else if (along_cells && line.source == 1 && line.cell == 1) {
                         add({line.count, 1, 0, 1}, 1);
-                    } else if (line.source == 1 && line.sum == 0 && visit.cell_pitch == 1) {
+                    } else if (along_cells && line.source == 1) {
                         add({line.count, 1, 0, line.cell}, 1);
-                    } else if (line.source == 3 && line.sum == 0 && visit.cell_pitch == 3) {
+                    } else if (along_cells && line.source == 3) {
                         add({line.count, 3, 0, line.cell}, 3);
-                    } else if (line.source == 1 && line.sum == 1 && line.cell == 0) {
+                    } else if (is_common && line.source == 1 && line.sum == 1 && line.cell == 0) {
                         add({line.count, 1, 1, 0}, visit.cell_pitch);
                     } else {
                         add(line, visit.cell_pitch);
