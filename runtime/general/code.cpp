@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <numeric>
 
 #include "runtime/nan_watch.h"
 
@@ -165,13 +166,11 @@ size_t Code::Kernels::cheapest_shape(int64_t lanes, int64_t copies) const {
 }
 
 void Code::gather(const Block &source, const Stencil &stencil, const Block &result) const {
-    const auto span = [&](int d) {
-        return (result.extent[d] - 1) *
-               (d == lane_dimension ? variant_.step : std::max(source.stride[d], result.stride[d]));
-    };
-    if (span(0) + span(1) + span(2) + span(3) + span(4) <= max_listed_span)
-        return gather_nearby(source, stencil, result);
-    const int d = std::ranges::max({0, 1, 2, 3, 4}, {}, span);
+    Extents spans{(result.extent[lane_dimension] - 1) * variant_.step};
+    for (int d = 1; d < dimensions; d++)
+        spans[d] = (result.extent[d] - 1) * std::max(source.stride[d], result.stride[d]);
+    if (std::reduce(spans.begin(), spans.end()) <= max_listed_span) return gather_nearby(source, stencil, result);
+    const auto d = static_cast<int>(std::max_element(spans.begin(), spans.end()) - spans.begin());
     const int64_t half = result.extent[d] / 2;
     gather(source, stencil, result.cropped(d, {0, half}));
     gather(source.moved(half * (d == lane_dimension ? variant_.step : source.stride[d])), stencil,
