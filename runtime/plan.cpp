@@ -25,7 +25,7 @@ Plan::Plan(std::shared_ptr<Context> context, const Problem &problem, Target targ
       target_(target),
       problem_(problem),
       keys_(context_->registry.keys(with_first_ties(problem))),
-      no_general_(problem.op == Op::Unpool ? "" : why_no_general(target, problem.dtype)),
+      no_general_(problem.op == Op::Unpool && !is_gpu(target) ? "" : why_no_general(target, problem.dtype)),
       require_tuned_(require_tuned || !no_general_.empty()) {
     require_device(target);
     // A missing driver is reported here, even if the tensors are empty.

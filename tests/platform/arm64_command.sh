@@ -12,7 +12,7 @@ config() {
 config arm64
 expect_output "this CPU cannot run arm64" pooltune tune model.yaml -o out
 expect_text output.txt "1 default, not timed or verified here"
-for file in out/kernels.{so,o}; do expect_output AArch64 readelf -h $file; done
+for file in out/kernels.{so,o}; do expect_output AArch64 readelf -h "$file"; done
 expect_error "the kernels are for arm64, but cc compiles for x86-64" pooltune build model.yaml -o wrong --cc cc
 expect_error "linking for arm64 needs a C compiler" env PATH=/nowhere "$BUILD_TREE/bin/pooltune" build model.yaml -o wrong
 
