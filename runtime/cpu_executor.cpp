@@ -44,7 +44,7 @@ private:
 }  // namespace
 
 std::unique_ptr<Executor> make_cpu_executor(Context &context, const PassToRun &job) {
-    if (job.view.op == Op::Unpool) return make_unpool_executor(context, job);
+    if (configured::general_kernels && job.view.op == Op::Unpool) return make_unpool_executor(context, job);
     return std::make_unique<CpuExecutor>(context, job);
 }
 

@@ -13,6 +13,11 @@ Problem with_first_ties(Problem problem) {
     return problem;
 }
 
+// The CPU's unpool goes with the general kernels, but has no tiers or types to trim.
+bool is_plain_code(const Problem &problem, Target target) {
+    return configured::general_kernels && problem.op == Op::Unpool && !is_gpu(target);
+}
+
 [[noreturn]] void refuse_pass(pooltune_status status, const Problem &problem, Pass pass) {
     throw Failure(status, name(pass), " is not among the passes ",
                   problem.has(pass) ? "that this plan was made for" : "of this problem: ", problem.lacks(pass));
@@ -25,7 +30,7 @@ Plan::Plan(std::shared_ptr<Context> context, const Problem &problem, Target targ
       target_(target),
       problem_(problem),
       keys_(context_->registry.keys(with_first_ties(problem))),
-      no_general_(problem.op == Op::Unpool && !is_gpu(target) ? "" : why_no_general(target, problem.dtype)),
+      no_general_(is_plain_code(problem, target) ? "" : why_no_general(target, problem.dtype)),
       require_tuned_(require_tuned || !no_general_.empty()) {
     require_device(target);
     // A missing driver is reported here, even if the tensors are empty.
@@ -136,13 +141,14 @@ const std::string &Plan::explain() const {
                 continue;
             }
             const std::string how = concat(" ", executor(pass).describe());
-            text += chosen.tuned != nullptr
-                        ? concat("tuned kernel '", chosen.tuned->workload,
-                                 chosen.tuned->sizes != nullptr ? "' of any size for " : "' for ", chosen.tuned->target,
-                                 how, "\n")
-                        : concat("general kernel for ",
-                                 name(problem_.op == Op::Unpool ? target_ : general_target(target_, problem_.dtype)),
-                                 how, ", since ", explain_miss(pass), "\n");
+            text +=
+                chosen.tuned != nullptr
+                    ? concat("tuned kernel '", chosen.tuned->workload,
+                             chosen.tuned->sizes != nullptr ? "' of any size for " : "' for ", chosen.tuned->target,
+                             how, "\n")
+                    : concat("general kernel for ",
+                             name(is_plain_code(problem_, target_) ? target_ : general_target(target_, problem_.dtype)),
+                             how, ", since ", explain_miss(pass), "\n");
         }
         explanation_ = std::move(text);
     });

@@ -45,6 +45,13 @@ options)
     refuses "POOLTUNE_DEVICES is '', but" -DPOOLTUNE_DEVICES=
     refuses "is not a build tree of" -DPOOLTUNE_HOST_BUILD="$PWD"
     refuses "The tests need the whole runtime" -DPOOLTUNE_TIERS=host -DPOOLTUNE_DEVICES=cpu -DPOOLTUNE_BUILD_TESTS=ON
+
+    # With no POOLTUNE_HOST_BUILD there is a second tree. Building it would take minutes, so it is only configured.
+    rm -rf build
+    cmake -S "$SOURCE_TREE" -B build -DHalide_ROOT="$HALIDE_PREFIX" -DPOOLTUNE_GENERAL_KERNELS=OFF -DPOOLTUNE_TYPES='f32;u8'
+    cmake --build build --target host/configured
+    expect_text build/host/build/CMakeCache.txt "POOLTUNE_TYPES:STRING=f32,u8"
+    expect_output "-o bin/pooltune " ninja -C build/host/build -t commands pooltune_command
     ;;
 *) fail "no test is called $1" ;;
 esac
