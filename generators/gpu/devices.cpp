@@ -139,6 +139,15 @@ class AdaptToCuda : public Displace {
         return LetStmt::make(value, op->value, Block::make(words));
     }
 
+    // If LLVM 21 sees that the values it compares are signed bytes of a vector, it extends them with zeros. This is the
+    // instruction that it should use, which it cannot see through.
+    Expr visit(const Cast *op) override {
+        if (op->value.type() != Halide::Int(8) || op->type != Halide::Int(32)) return IRMutator::visit(op);
+        constexpr int low_byte_then_its_sign = 0x8880;
+        return call("llvm.nvvm.prmt",
+                    {cast<int>(Halide::reinterpret<uint8_t>(mutate(op->value))), 0, low_byte_then_its_sign});
+    }
+
     // Halide's square root flushes denormals, and its abs() keeps the sign of -0.
     Expr visit(const Call *op) override {
         if (op->is_intrinsic(Call::abs) && op->type.is_float())

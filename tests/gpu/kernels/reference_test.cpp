@@ -110,6 +110,8 @@ std::vector<Case> other_types_and_gradients() {
     return {
         {"SixteenBytes", typed(DataType::U8, sliding(Op::Avg, last, {1, 16, 5, 4}, {3}, 1, 1)), forward,
          on_gpu("separable", "channels", 16, 64, {{"tile_width", "1"}, {"tile_height", "1"}})},
+        {"ComparesSignedBytes", typed(DataType::I8, sliding(Op::Max, last, {1, 16, 10}, {2}, 2, 0)), training,
+         on_gpu("separable", "channels", 8, 64, {{"tile_width", "2"}}), cuda},
         {"StagedHalves", typed(DataType::F16, sliding(Op::Max, first, {1, 2, 7, 16}, {5}, 1, 2)), training,
          on_gpu("staged", "rows", 8, 64, {{"unroll", "2"}})},
         {"FirstWinnerFromXY", typed(DataType::BF16, sliding(Op::Max, first, {1, 3, 7, 12}, {3}, 2, 1)), from_xy,
