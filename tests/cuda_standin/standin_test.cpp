@@ -290,6 +290,8 @@ TEST_F(StandIn, IntegersFollowTheIsa) {
         {"ld.global.u8 %x, [%o];", 0xff},
         {"max.NaN.f16x2 %x, 0x7e003c00, 0x3c004000;", 0x7fff4000},
         {"max.f16x2 %x, 0x7e003c00, 0x3c004000;", 0x3c004000},
+        {"setp.lt.f16x2 %p|_, 0x40003c00, 0x3c004000; selp.b32 %x, 1, 2, %p;", 1},
+        {"setp.num.f16x2 _|%p, 0x7e003c00, 0; selp.b32 %x, 1, 2, %p;", 2},
         {"cvt.rn.f16x2.f32 %x, 0f3F800000, 0fC0000000;", 0x3c00c000},
         {"st.global.b32 [%o], 7; atom.global.max.u32 %x, [%o], 9;", 7},
         {"st.global.b32 [%o], 7; atom.global.max.u32 %y, [%o], -1; ld.global.b32 %x, [%o];", 0xffffffff},

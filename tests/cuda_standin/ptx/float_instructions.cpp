@@ -32,14 +32,28 @@ void arithmetic(InstructionSet &set, std::string_view stem, std::string_view end
     }
 }
 
+// The first result is for the lower halves.
+template <class Test>
+void test_pairs(const Instruction &instruction, Warp &warp, Lanes lanes) {
+    for_each_lane(lanes, [&](unsigned lane) {
+        const auto a = warp.get<Pair<Half>>(instruction.operands[2], lane),
+                   b = warp.get<Pair<Half>>(instruction.operands[3], lane);
+        for (int i = 0; i < 2; i++) warp.set(instruction.operands[i], lane, Test{}(a[i], b[i]));
+    });
+}
+
+template <class T, class Test>
+void predicate(InstructionSet &set, const std::string &stem, const std::string &type, Test test) {
+    define<bool, T, T>(set, stem, type, test);
+    if constexpr (std::is_same_v<T, Half>) add_form(set, stem, "f16x2", "x|x,x,x", {test_pairs<Test>, 2});
+}
+
 // A comparison is false if either side is NaN. Its twin, whose name ends in u, is then true.
 template <class T, class Compare>
 void comparison(InstructionSet &set, const std::string &name, const std::string &type, Compare) {
     using R = Real<T>;
-    define<bool, T, T>(set, "setp." + name + ".", type,
-                       [](R a, R b) { return !std::isunordered(a, b) && Compare{}(a, b); });
-    define<bool, T, T>(set, "setp." + name + "u.", type,
-                       [](R a, R b) { return std::isunordered(a, b) || Compare{}(a, b); });
+    predicate<T>(set, "setp." + name + ".", type, [](R a, R b) { return !std::isunordered(a, b) && Compare{}(a, b); });
+    predicate<T>(set, "setp." + name + "u.", type, [](R a, R b) { return std::isunordered(a, b) || Compare{}(a, b); });
 }
 
 template <class T>
@@ -73,8 +87,8 @@ void add_type(InstructionSet &set, const std::string &type) {
     comparison<T>(set, "le", type, std::less_equal<>());
     comparison<T>(set, "gt", type, std::greater<>());
     comparison<T>(set, "ge", type, std::greater_equal<>());
-    define<bool, T, T>(set, "setp.nan.", type, [](R a, R b) { return std::isunordered(a, b); });
-    define<bool, T, T>(set, "setp.num.", type, [](R a, R b) { return !std::isunordered(a, b); });
+    predicate<T>(set, "setp.nan.", type, [](R a, R b) { return std::isunordered(a, b); });
+    predicate<T>(set, "setp.num.", type, [](R a, R b) { return !std::isunordered(a, b); });
 }
 
 }  // namespace
