@@ -145,9 +145,7 @@ size_t pooltune_plan_saved_bytes(const pooltune_plan *plan) {
 }
 
 size_t pooltune_plan_workspace_bytes(const pooltune_plan *plan) {
-    size_t bytes = 0;
-    if (plan != nullptr) guarded([&] { bytes = plan->workspace_bytes(); });
-    return bytes;
+    return plan == nullptr ? 0 : plan->workspace_bytes();
 }
 
 int32_t pooltune_plan_is_tuned(const pooltune_plan *plan, int32_t pass) {

@@ -23,21 +23,20 @@ std::byte *bytes_of(const Region &region) {
 CpuRunner::CpuRunner(Context &context, int64_t units, size_t scratch_bytes, double work, size_t shared_bytes)
     : context_(context),
       workers_(useful_workers(work, units, context.threads)),
-      workspace_bytes_(workspace_for(workers_, scratch_bytes, shared_bytes)),
-      own_scratch_(shared_bytes > 0 ? std::make_unique<ScratchPool>(workspace_bytes_) : nullptr) {}
+      workspace_bytes_(workspace_for(workers_, scratch_bytes, shared_bytes)) {}
 
 void CpuRunner::run(const Kernel &kernel, const CallTensors &tensors, const pooltune_call &call) const {
     check_regions(tensors);
     ScratchPool::Loan loan;
     if (workspace_bytes_ > 0 && call.workspace == nullptr) {
-        loan = (own_scratch_ ? *own_scratch_ : context_.scratch).borrow();
+        loan = context_.scratch.borrow(workspace_bytes_);
     } else if (workspace_bytes_ > 0) {
         const Region own{"workspace", call.workspace, static_cast<int64_t>(workspace_bytes_), 1, true};
         for (const Region &tensor : tensors) check_apart(own, tensor);
     }
     const auto &[source, result, saved, x, y] = tensors;
     dispatch(kernel, {bytes_of(source), bytes_of(result), bytes_of(saved), bytes_of(x), bytes_of(y)}, workers_,
-             loan ? loan.get() : static_cast<std::byte *>(call.workspace), call, context_.pool);
+             loan ? loan->start.get() : static_cast<std::byte *>(call.workspace), call, context_.pool);
 }
 
 std::string CpuRunner::describe(const Kernel &kernel) const {

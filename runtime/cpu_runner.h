@@ -3,7 +3,6 @@
 
 #include "runtime/kernel.h"
 #include "runtime/regions.h"
-#include "runtime/scratch_pool.h"
 
 namespace pooltune::internal {
 
@@ -23,7 +22,6 @@ private:
     Context &context_;
     int workers_;
     size_t workspace_bytes_;
-    std::unique_ptr<ScratchPool> own_scratch_;  // The context's blocks have no room for a kernel's shared bytes.
 };
 
 }  // namespace pooltune::internal

@@ -7,21 +7,19 @@
 
 namespace pooltune::internal {
 
-// Makes a new T, which may be an array, only when more calls overlap than ever have before. It takes no lock, so no
+// Makes a new T only when more calls overlap than ever have before. It takes no lock, so no
 // call waits for another, and a fork leaves none held.
 template <class T>
 class Lender {
-    using Pointer = std::remove_extent_t<T> *;
-
 public:
     struct GiveBack {
         Lender *lender = nullptr;
-        void operator()(Pointer item) const {
-            for (std::atomic<Pointer> &slot : lender->idle_) {
-                Pointer empty = nullptr;
+        void operator()(T *item) const {
+            for (std::atomic<T *> &slot : lender->idle_) {
+                T *empty = nullptr;
                 if (slot.compare_exchange_strong(empty, item)) return;
             }
-            std::default_delete<T>()(item);
+            delete item;
         }
     };
     using Loan = std::unique_ptr<T, GiveBack>;
@@ -30,20 +28,20 @@ public:
     Lender(const Lender &) = delete;
     Lender &operator=(const Lender &) = delete;
     ~Lender() {
-        for (std::atomic<Pointer> &slot : idle_) std::default_delete<T>()(slot.load());
+        for (std::atomic<T *> &slot : idle_) delete slot.load();
     }
 
     // `make` returns a std::unique_ptr<T>.
     Loan borrow(const auto &make) {
-        for (std::atomic<Pointer> &slot : idle_) {
+        for (std::atomic<T *> &slot : idle_) {
             if (slot.load(std::memory_order_relaxed) == nullptr) continue;
-            if (Pointer item = slot.exchange(nullptr)) return Loan(item, {this});
+            if (T *item = slot.exchange(nullptr)) return Loan(item, {this});
         }
         return Loan(make().release(), {this});
     }
 
 private:
-    std::array<std::atomic<Pointer>, 256> idle_{};
+    std::array<std::atomic<T *>, 256> idle_{};
 };
 
 }  // namespace pooltune::internal

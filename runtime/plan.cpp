@@ -38,7 +38,7 @@ Plan::Plan(std::shared_ptr<Context> context, const Problem &problem, Target targ
     if (configured::opencl && target == Target::OpenCl) opencl::driver();
     if (problem.ties != Ties::First) tie_keys_ = context_->registry.keys(problem);
     bool any_tuned = false;
-    bool needs_scratch = false;
+
     for (const Pass pass : all_passes) {
         if (passes != 0 ? (passes & flag(pass)) == 0 : !problem.has(pass)) continue;
         if (!problem.has(pass)) refuse_pass(POOLTUNE_INVALID_PROBLEM, problem, pass);
@@ -46,12 +46,12 @@ Plan::Plan(std::shared_ptr<Context> context, const Problem &problem, Target targ
         choose(kernel_pass(problem.op, pass));
         if (passes != 0) check_tuned(pass);
         any_tuned = any_tuned || is_tuned(pass);
-        // Few plans that could run it from saved positions ever run backward_from_xy, so it waits to be asked for.
-        const bool waits = passes == 0 && pass == Pass::BackwardFromXY && is_wanted(Pass::Backward);
-        if (!waits && choice(pass).view != nullptr && executor(pass).workspace_bytes() > 0) needs_scratch = true;
     }
     if (!any_tuned) check_tuned(Pass::Forward);
-    if (needs_scratch && !is_gpu(target)) context_->scratch.borrow();  // So that the first call finds a block waiting.
+    // Few plans that could run it from saved positions ever run backward_from_xy, and it may need much memory.
+    prepared_ = passes == 0 && is_wanted(Pass::Backward) ? wanted_ & ~flag(Pass::BackwardFromXY) : wanted_;
+    // This makes the executors, and leaves a block waiting for the first call.
+    if (const size_t bytes = workspace_bytes(); bytes > 0 && !is_gpu(target)) context_->scratch.borrow(bytes);
 }
 
 void Plan::choose(Pass pass) {
@@ -95,7 +95,7 @@ void Plan::check_stream(const pooltune_call &call) const {
 size_t Plan::workspace_bytes() const {
     size_t most = 0;
     for (const Pass pass : all_passes) {
-        if (is_wanted(pass) && choice(pass).view != nullptr) most = std::max(most, executor(pass).workspace_bytes());
+        if (is_prepared(pass) && choice(pass).view != nullptr) most = std::max(most, executor(pass).workspace_bytes());
     }
     return most;
 }
@@ -105,6 +105,11 @@ void Plan::run(Pass pass, const pooltune_call &call) const {
     if (choice(pass).view == nullptr) return check_tuned(pass);
     const Executor &chosen = executor(pass);
     if (call.workspace != nullptr && call.workspace_bytes < chosen.workspace_bytes()) {
+        if (!is_prepared(pass) && !is_gpu(target_)) {
+            pooltune_call borrowing = call;
+            borrowing.workspace = nullptr;
+            return run(pass, borrowing);
+        }
         throw Failure(POOLTUNE_INVALID_ARGUMENT, "workspace_bytes is ", call.workspace_bytes, ", but this plan needs ",
                       workspace_bytes());
     }

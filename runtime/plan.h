@@ -36,6 +36,7 @@ private:
     };
 
     bool is_wanted(Pass pass) const { return (wanted_ & flag(pass)) != 0; }
+    bool is_prepared(Pass pass) const { return (prepared_ & flag(pass)) != 0; }
     const Choice &choice(Pass pass) const { return choices_[static_cast<int>(kernel_pass(problem_.op, pass))]; }
     const std::vector<Key> &keys(Pass pass) const {
         return pass == Pass::BackwardFromXY && !tie_keys_.empty() ? tie_keys_ : keys_;
@@ -53,6 +54,7 @@ private:
     std::vector<Key> keys_;      // The first is for the exact size.
     std::vector<Key> tie_keys_;  // Those of backward_from_xy, if `ties` makes them differ.
     int64_t wanted_ = 0;
+    int64_t prepared_ = 0;    // Those passes whose executors are made with the plan, and which its workspace covers.
     std::string no_general_;  // If the runtime lacks the general kernels, why. That acts as require_tuned does.
     bool require_tuned_;
     std::array<Choice, all_passes.size()> choices_;  // By kernel_pass().

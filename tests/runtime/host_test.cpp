@@ -182,6 +182,39 @@ TEST_F(Host, ItsFloatModeIsIgnoredAndKept) {
     EXPECT_EQ(after & ~FloatMode::flags, mode);
 }
 
+TEST_F(Host, AFirstCallWithTemporariesAllocatesNothing) {
+    const Plan norm = Context({.threads = 1})
+                          .plan({.op = Op::Lp,
+                                 .layout = Layout::ChannelsLast,
+                                 .shape = {1, 64, 100, 100},
+                                 .kernel = {3},
+                                 .stride = {2},
+                                 .p = 2.5});
+    ASSERT_GT(norm.workspace_bytes(), size_t{1} << 20);
+    const Floats image(640000, 1);
+    Floats y(image.size());
+    const int before = allocations;
+    norm.forward({.x = image.data(), .y = y.data()});
+    EXPECT_EQ(allocations, before);
+}
+
+TEST_F(Host, AnUnlistedBackwardFromXYAddsNoWorkspace) {
+    const Plan max =
+        Context({.threads = 1})
+            .plan({.layout = Layout::ChannelsLast, .shape = {1, 64, 128, 128}, .kernel = {2}, .stride = {2}});
+    ASSERT_LE(max.workspace_bytes(), size_t{400} << 10);
+    const Floats ones(1 << 20, 1);
+    Floats y(1 << 18, 1), dx(ones.size());
+    std::vector<std::byte> workspace(max.workspace_bytes() + 1);
+    max.backward_from_xy({.x = ones.data(),
+                          .y = y.data(),
+                          .dy = ones.data(),
+                          .dx = dx.data(),
+                          .workspace = workspace.data(),
+                          .workspace_bytes = workspace.size()});
+    EXPECT_EQ(std::ranges::count(dx, 1), 1 << 18);
+}
+
 TEST_F(Host, AWarmedCallAllocatesNothing) {
     const int at_start = allocations;
     Floats y = forward(pool, x);

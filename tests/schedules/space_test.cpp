@@ -111,6 +111,18 @@ TEST(GpuSpace, RefusesWhatItsTargetLacks) {
     refuses(Target::X86_64_V3, {}, "is for GPUs");
 }
 
+TEST(GpuSpace, RefusesATileThatOverflowsSharedMemory) {
+    const Request request{.dtype = DataType::F16,
+                          .layout = Layout::ChannelsLast,
+                          .shape = {200, 512, 28, 28},
+                          .kernel = {3},
+                          .stride = {2}};
+    const KernelSpec spec{make_view(resolve(request)), Pass::Forward, Target::Cuda};
+    const Settings whole_images{
+        {"algorithm", "staged"}, {"lanes", "channels"}, {"vector_width", "1"}, {"block_threads", "256"}};
+    EXPECT_THAT([&] { from_settings(spec, whole_images); }, ThrowsMessage<InvalidKnob>(HasSubstr("shared memory")));
+}
+
 TEST(GpuFootprint, CountsLinesSectorsAndBanks) {
     const auto apart = [](int64_t pitch) {
         const gpu::Footprint touched = gpu::footprint({{{{1 << 20, pitch}}}}, 4);

@@ -7,8 +7,8 @@
 
 namespace pooltune::internal {
 
-// Runs a forward pass of max once for each cell of the input, with the only NaN there. Returns the first mismatch in
-// words, or nothing if there is none.
+// Runs a pass of max that reads x once for each cell of the input, with the only NaN there. Returns the first mismatch
+// in words, or nothing if there is none.
 std::string check_lone_nans(const pooltune::Context &context, const Request &request, Pass pass);
 
 }  // namespace pooltune::internal

@@ -119,9 +119,25 @@ TEST_P(Directed, MatchesTheReference) {
     const BuiltKernel kernel(chosen.request, spec, from_settings(spec, chosen.settings));
     EXPECT_EQ(Verifier(chosen.request, chosen.pass).check(kernel.context(1), kernel.context(3), true), "");
     const bool is_small = resolve(chosen.request).input_elements() <= 3000;
-    if (is_small && launch(spec, from_settings(spec, chosen.settings)).has_twin && !is_backward(spec.pass)) {
+    if (is_small && launch(spec, from_settings(spec, chosen.settings)).has_twin) {
         EXPECT_EQ(check_lone_nans(kernel.context(1), chosen.request, chosen.pass), "");
     }
+}
+
+// The pages that no window reads are never touched.
+TEST(LargeBatch, ATunedKernelGoesPast2To31Elements) {
+    constexpr int64_t batch = 8200, cells = 64 * 64 * 64, outputs = 64 * 2 * 2;
+    const Request request = in(DataType::U8, sliding(Op::Max, last, {batch, 64, 64, 64}, {2}, 32, 0));
+    const KernelSpec spec{make_view(resolve(request)), Pass::Forward, host_target()};
+    const BuiltKernel kernel(request, spec, from_settings(spec, schedule("separable", "channels")));
+    const std::unique_ptr<uint8_t, decltype(&std::free)> x(static_cast<uint8_t *>(std::calloc(batch, cells)),
+                                                           std::free);
+    ASSERT_NE(x, nullptr);
+    std::vector<uint8_t> y(batch * outputs, 9), expected(y.size());
+    for (const int64_t item : {0, 8190, 8191, 8192, 8199})
+        x.get()[item * cells + 5] = expected[item * outputs + 5] = item % 200 + 1;
+    plan_pass(kernel.context(1), request, Pass::Forward, true).forward({.x = x.get(), .y = y.data()});
+    EXPECT_TRUE(y == expected);
 }
 
 INSTANTIATE_TEST_SUITE_P(Cases, Directed,

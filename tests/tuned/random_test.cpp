@@ -39,7 +39,7 @@ TEST_P(RandomSchedule, MatchesTheReference) {
     const BuiltKernel kernel(request, spec, schedule);
     EXPECT_EQ(Verifier(request, spec.pass).check(kernel.context(1), kernel.context(3), true), "");
     const bool is_small = resolve(request).input_elements() <= 1500;
-    if (is_small && launch(spec, schedule).has_twin && !is_backward(spec.pass)) {
+    if (is_small && launch(spec, schedule).has_twin) {
         EXPECT_EQ(check_lone_nans(kernel.context(1), request, spec.pass), "");
     }
 }

@@ -78,7 +78,7 @@ TEST_P(RandomVarying, MatchesTheReferenceAtAnySize) {
     EXPECT_EQ(Verifier(request, spec.pass).check(one, three, true), "");
     EXPECT_EQ(Verifier(random_sizes(request, spec.pass, random), spec.pass).check(one, three, true), "");
     const Request example = at_examples(request).front();
-    if (resolve(example).input_elements() <= 1000 && launch(spec, schedule).has_twin && !is_backward(spec.pass)) {
+    if (resolve(example).input_elements() <= 1000 && launch(spec, schedule).has_twin) {
         EXPECT_EQ(check_lone_nans(one, example, spec.pass), "");
     }
 }

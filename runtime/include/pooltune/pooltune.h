@@ -44,7 +44,7 @@ typedef struct pooltune_kernels pooltune_kernels;
 typedef struct pooltune_context_options {
     size_t size;
     int64_t threads;        /* Counting the caller's, up to 256. 0 means one for each CPU this process may use. */
-    const char *max_target; /* "x86-64", "x86-64-v3" or "x86-64-v4": use nothing newer. Null means no limit. */
+    const char *max_target; /* "x86-64", "x86-64-v3", "x86-64-v4" or "arm64": use nothing newer. Null: no limit. */
 } pooltune_context_options;
 
 #define POOLTUNE_CONTEXT_OPTIONS_INIT \
@@ -144,7 +144,8 @@ POOLTUNE_API int32_t pooltune_plan_output_shape(const pooltune_plan *plan, int64
 /* The size of `saved`: 1, 2 or 4 bytes for each output of max, which is also its alignment, one index for each element
  * of unpool's x, and 0 for the others. */
 POOLTUNE_API size_t pooltune_plan_saved_bytes(const pooltune_plan *plan);
-/* Enough workspace, at any alignment, for any of the plan's passes. */
+/* Enough workspace, at any alignment, for any of the plan's passes. Max's backward_from_xy with ties first counts only
+ * if `passes` lists it; otherwise it borrows from the context where this is too little. */
 POOLTUNE_API size_t pooltune_plan_workspace_bytes(const pooltune_plan *plan);
 /* Whether a tuned kernel matched `pass`, which is one POOLTUNE_PASS_ flag. */
 POOLTUNE_API int32_t pooltune_plan_is_tuned(const pooltune_plan *plan, int32_t pass);
