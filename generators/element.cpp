@@ -1,5 +1,6 @@
 #include "generators/element.h"
 
+#include <bit>
 #include <cmath>
 
 #include "problem/problem.h"
@@ -79,12 +80,18 @@ Expr narrow(DataType dtype, const Expr &value) {
     return cast<uint16_t>(select(is_unordered(real), Expr(0xffffffffU), rounded) >> 16);
 }
 
+// The last bit of the sum is worth 1.
+Expr nearest_whole(const Expr &value) {
+    if (value.type().bits() == 64) return cast<int32_t>(cast<uint32_t>(reinterpret<uint64_t>(value + Expr(0x1.8p52))));
+    return reinterpret<int32_t>(value + 0x1.8p23f) - std::bit_cast<int32_t>(0x1.8p23f);
+}
+
 // A quotient that is no tie lies at least 1 / (2 * divisor) from one, which is more than the division's error.
 Expr rounded_quotient(const Expr &sum, const Expr &divisor) {
     const Halide::Type real = divisor.type();
     Expr quotient = cast(real, sum) / divisor;
     if (real.bits() == 64) quotient = clamp(quotient, Expr(-1024.0), Expr(1024.0));
-    return cast(sum.type(), cast<int32_t>(Halide::round(quotient)));
+    return cast(sum.type(), nearest_whole(quotient));
 }
 
 Expr rounded_quotient(const Expr &sum, double divisor, int64_t taps) {

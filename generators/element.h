@@ -21,6 +21,9 @@ Halide::Expr narrow_exactly(DataType dtype, const Halide::Expr &value);
 // A float is rounded to the nearest stored value, half to even. A whole number is saturated.
 Halide::Expr narrow(DataType dtype, const Halide::Expr &value);
 
+// The nearest Int(32) to a float of magnitude under 2^22, half to even. Halide::round calls libm on baseline x86-64.
+Halide::Expr nearest_whole(const Halide::Expr &value);
+
 // An integer `sum` over `divisor`, rounded half to even, in the type of `sum`. It is exact wherever the result can be
 // stored, and at least saturates elsewhere. A Float(32) divisor must be a count of taps, under 2^15.
 Halide::Expr rounded_quotient(const Halide::Expr &sum, const Halide::Expr &divisor);

@@ -20,6 +20,19 @@ Expr whole_power(const Expr &base, int exponent) {
     return exponent % 2 == 0 ? half * half : half * half * base;
 }
 
+// Halide's own exp makes no denormals, and calls libm on baseline x86-64. This takes out a power of 2, which it applies
+// in two halves, and sums the series of the rest.
+Expr exponential(const Expr &exponent) {
+    constexpr float log2_e = 1.442695f, ln2_high = 0.693359375f, ln2_low = -2.1219444e-4f;
+    const Expr bounded = select(exponent < -110.0f, -110.0f, exponent < 100.0f, exponent, 100.0f);
+    const Expr twos = nearest_whole(bounded * log2_e);
+    const Expr rest = (bounded - Halide::cast<float>(twos) * ln2_high) - Halide::cast<float>(twos) * ln2_low;
+    Expr series = 1.0f / 720;
+    for (const float factorial : {120.0f, 24.0f, 6.0f, 2.0f, 1.0f, 1.0f}) series = series * rest + 1 / factorial;
+    const auto two_to = [](const Expr &n) { return Halide::reinterpret<float>((n + 127) << 23); };
+    return series * two_to(twos >> 1) * two_to(twos - (twos >> 1));
+}
+
 // For a `base` that is not negative. In f64 it calls libm.
 Expr power(const Expr &base, const Expr &exponent) {
     constexpr double most_products = 16;
@@ -29,14 +42,12 @@ Expr power(const Expr &base, const Expr &exponent) {
         if (*known <= most_products && *known == std::floor(*known)) return whole_power(base, static_cast<int>(*known));
     }
     if (base.type().bits() == 64) return pow(base, exponent);
-    // Halide's own log knows no denormals, and its exp makes none, so both work 2^24 higher where those arise.
+    // Halide's own log knows no denormals, so it works 2^24 higher on those.
     constexpr float scale = 0x1p24f, log_scale = 16.635532f;
     const Expr is_tiny = base < std::numeric_limits<float>::min();
-    const Expr logarithm = (log(select(is_tiny, base * scale, base)) - select(is_tiny, log_scale, 0.0f)) * exponent;
-    const Expr is_low = logarithm < -80.0f;
-    const Expr raised = exp(select(is_low, max(logarithm, -120.0f) + log_scale, min(logarithm, 100.0f)));
+    const Expr logarithm = log(select(is_tiny, base * scale, base)) - select(is_tiny, log_scale, 0.0f);
     const Expr is_ordinary = base > 0.0f && base < std::numeric_limits<float>::infinity();
-    return select(exponent == 0.0f, 1.0f, is_ordinary, select(is_low, raised * (1 / scale), raised), base);
+    return select(exponent == 0.0f, 1.0f, is_ordinary, exponential(logarithm * exponent), base);
 }
 
 // f(p), kept a constant if `p` is one: strict arithmetic is never folded.

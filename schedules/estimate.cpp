@@ -90,7 +90,9 @@ private:
             if (tiling_.source[0].size() > 8 && half_lines) harm += w_.conflict;
             if (tiling_.result[0].size() > 8) harm += w_.conflict;
         }
-        return s_.prefetch > 0 && int64_t{s_.prefetch} * 2 <= view.inner * 4 ? harm * w_.near_prefetch : harm;
+        return s_.prefetch > 0 && int64_t{s_.prefetch} * 2 <= view.inner * element_bytes(view.dtype)
+                   ? harm * w_.near_prefetch
+                   : harm;
     }
 
     // Per element.
@@ -203,9 +205,10 @@ private:
         Box box = tiling_.source;
         double read = 1;
         for (int axis = 0; axis < max_rank && !staged; axis++) read *= share_read(spec_, tiling_, axis);
+        const double read_all = read * vectors(box);
         double cost = stores();
-        if (!is_packed(order.front()) || gathers_) cost += read * vectors(box) * w_.load * (gathers_ ? 2.5 : 1);
-        if (is_packed(0) && moving_border(tiling_.packed - 1)) cost += read * vectors(box) * w_.moving_mask * words_;
+        if (!is_packed(order.front()) || gathers_) cost += read_all * w_.load * (gathers_ ? 2.5 : 1);
+        if (is_packed(0) && moving_border(tiling_.packed - 1)) cost += read_all * w_.moving_mask * words_;
         for (const int axis : order) {
             box[axis] = tiling_.result[axis];
             if (!staged) read /= share_read(spec_, tiling_, axis);
@@ -217,6 +220,7 @@ private:
         }
         if (reads_xy(spec_.view.op, spec_.pass))
             cost += vectors(tiling_.source) * real(spec_.view.taps()) * 2 * w_.test;
+        if (takes_logarithms(spec_)) cost += read_all * w_.power * (backward_ ? real(spec_.view.taps()) : 1);
         if (gathers_ && order.size() == 1) cost += vectors(tiling_.source) * column_cost();
         if (staged) return cost + w_.stage;
 

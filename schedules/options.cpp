@@ -77,7 +77,7 @@ Values tile_sizes(const KernelSpec &spec, Algorithm algorithm, Lanes lanes, int 
 
 Values channel_blocks(const KernelSpec &spec, Algorithm algorithm) {
     const int64_t inner = spec.view.inner;
-    const int64_t line = 64 / element_bytes(spec.view.dtype);
+    const int64_t line = line_elements(spec.view.dtype);
     const int64_t vector = inner < 2 * line ? usual_width(spec) : line;  // Blocks share no cache line.
     if (algorithm == Algorithm::Scatter) {
         Values blocks = even_sizes(inner, vector, {1, 2, 4});
@@ -96,7 +96,7 @@ Values vector_widths(const KernelSpec &spec, Lanes lanes) {
     const int64_t length = spec.view.inner * (lanes == Lanes::Channels ? 1 : spec.view.windows[0].length);
     Values widths{concat(native)};
     // To use up a cache line sooner.
-    for (int width = 2 * native; lanes == Lanes::Channels && width * element_bytes(spec.view.dtype) <= 64; width *= 2)
+    for (int width = 2 * native; lanes == Lanes::Channels && width <= line_elements(spec.view.dtype); width *= 2)
         widths.push_back(concat(width));
     for (int width = native / 2; width >= 4; width /= 2) {
         if (length < std::max(4 * width, 16) || (width > 4 && width == native / 2)) widths.push_back(concat(width));

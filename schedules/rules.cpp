@@ -11,7 +11,7 @@ namespace {
 
 using Verdict = std::optional<std::string_view>;
 
-constexpr int64_t max_stack_bytes = 64 << 10;
+constexpr int64_t max_stack_bytes = max_frame_bytes / 2;
 constexpr int64_t max_unrolled_vectors = 160;
 constexpr int64_t max_unrolled_taps = 1300;
 constexpr int64_t max_taps_in_a_row = 40;  // On three axes together, this also keeps a sum's error under 1e-5.
@@ -86,8 +86,7 @@ Verdict check_varying_tiles(const KernelSpec &spec, const Schedule &s) {
 Verdict check_operator(const KernelSpec &spec, Lanes lanes) {
     const View &view = spec.view;
     if (view.op == Op::Unpool) return "unpooling runs the general kernel";
-    if (view.op == Op::Lp && view.dtype == DataType::F64 && view.p != 1 && view.p != 2)
-        return "in f64, only a p of 1 or 2 needs no libm";
+    if (takes_logarithms(spec) && view.dtype == DataType::F64) return "in f64, only a p of 1 or 2 needs no libm";
     if (!reads_xy(view.op, spec.pass)) return std::nullopt;
     const Window &w = view.windows[0];
     const bool loads_densely = lanes == Lanes::Rows && (w.stride == 1 || (view.inner == 1 && w.stride <= 8));
@@ -133,7 +132,10 @@ Verdict check_by_axes(const KernelSpec &spec, const Schedule &s, const Tiling &t
         }
     }
     const int64_t copies = (spec.pass == Pass::ForwardTraining ? 2 : 1) * (s.borders == Borders::Peeled ? 2 : 1);
-    const int64_t budget = max_unrolled_taps / copies;
+    // Up to two of the machine's vectors count as one. A power takes a log and an exp.
+    const int64_t registers =
+        spec.view.dtype == DataType::F32 ? 1 : std::max(s.vector_width / machine_lanes(spec) / 2, 1);
+    const int64_t budget = max_unrolled_taps / copies / registers / (takes_logarithms(spec) ? 2 : 1);
     const int64_t run_vectors = std::max(vectors(tiling.source), vectors(tiling.result));
     if (s.algorithm == Algorithm::Staged) {
         if (pooled_rank(spec.view) <= tiling.packed) return "staged needs an axis outside the lanes";

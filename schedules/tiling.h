@@ -73,6 +73,15 @@ inline bool sends_by_tap(const KernelSpec &spec) {
     return is_backward(spec.pass) && spec.view.op != Op::Avg;
 }
 
+// Whether Lp's powers are more than products and square roots.
+inline bool takes_logarithms(const KernelSpec &spec) {
+    return spec.view.op == Op::Lp && spec.view.p != 1 && spec.view.p != 2;
+}
+
+constexpr int64_t line_elements(DataType dtype) {  // In a cache line.
+    return 64 / element_bytes(dtype);
+}
+
 // Whether Staged builds a wide window on its one axis from shorter spans, each kept in scratch memory.
 bool doubles_in_scratch(const KernelSpec &spec, const Schedule &schedule);
 

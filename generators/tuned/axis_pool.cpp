@@ -98,7 +98,7 @@ private:
         const Field cells = tile_.for_taps(input_, axis_, 0, box);
         const Expr output = tile_.coordinate(box, axis_);
         const Expr first = first_tap(window_, output);
-        const Expr last = lane_quotient((output + 1) * constant(window_.length) - 1, window_.outputs);
+        const Expr last = last_tap(window_, output);
         std::vector<Partial> joined;
         for (int64_t number = 0; number < window_.kernel; number++) {
             const bool is_last = number + 1 == window_.kernel;

@@ -85,7 +85,7 @@ void pool_by_axes(const KernelIo &io) {
 
     Partial loaded = io.enter(tile.load(io.source, io.nothing()));
     if (backward) loaded.value = divide(view, loaded.value, share(tile, source));
-    const bool is_cheap = backward ? view.divisor == Divisor::Number : view.op != Op::Lp || view.p == 1 || view.p == 2;
+    const bool is_cheap = backward ? view.divisor == Divisor::Number : !takes_logarithms(io.spec);
     Field field =
         is_cheap ? tile.define_in_tensor("loaded", loaded.tuple()) : tile.define("loaded", source, loaded.tuple());
 

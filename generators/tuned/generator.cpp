@@ -9,6 +9,7 @@
 
 #include "problem/kernel_abi.h"
 #include "problem/text.h"
+#include "schedules/rules.h"
 #include "schedules/tiling.h"
 
 namespace pooltune::internal {
@@ -83,6 +84,20 @@ private:
     Output<Buffer<>> *result_ = nullptr;
 };
 
+// Halide sizes an array by the bounds that it can prove, and a frame that is too large would jump the stack's guard.
+class StackCheck : public Halide::Internal::IRVisitor {
+    using IRVisitor::visit;
+
+    void visit(const Halide::Internal::Allocate *op) override {
+        const int64_t size = int64_t{op->constant_allocation_size()} * op->type.bytes();
+        const Halide::Internal::ScopedValue nested(bytes_, bytes_ + size);
+        if (size == 0 || bytes_ > max_frame_bytes) throw std::logic_error(concat(op->name, " needs too much stack"));
+        IRVisitor::visit(op);
+    }
+
+    int64_t bytes_ = 0;
+};
+
 std::unique_ptr<Pool> make_pool(const KernelSpec &spec, const Schedule &schedule) {
     auto pool = Halide::GeneratorContext(halide_target(spec.target)).create<Pool>();
     pool->io.spec = spec;
@@ -103,6 +118,8 @@ Halide::Module generate_kernel(const KernelSpec &spec, const Schedule &schedule,
     for (auto &function : module.functions()) {
         function.linkage = Halide::LinkageType::External;  // No metadata.
         function.body = avoid_masks(promote_held(function.body), pool->io);
+        StackCheck check;
+        function.body.accept(&check);
     }
     return module;
 }

@@ -53,7 +53,7 @@ struct KernelIo {
     // Vectorises `stage` along `lane`. A schedule's vector along channels may be two of the machine's, and they are
     // kept apart: LLVM would pack the masks of a double vector into one register, and unpack them for each use.
     void vectorize(Halide::Stage stage, const Halide::VarOrRVar &lane) const;
-    int64_t line_elements() const { return 64 / element_bytes(spec.view.dtype); }  // In a cache line.
+
     // One past this call's last tile on the split axis, which has `tiles` of them.
     Halide::Expr end_tile(int64_t parts, int64_t tiles) const {
         return select(part_end < constant(parts), part_end, constant(tiles));

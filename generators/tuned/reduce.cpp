@@ -95,7 +95,7 @@ private:
                    : lines(min(step, constant(limit - 1)) * unroll_, unroll_).moved(step * constant(unroll_ * fold_));
         total(args) =
             prefetching(join(io_.reducer(), {total(args), next}), step * unroll_, nested ? 0 : unroll_).tuple();
-        schedule_line(total, level);
+        schedule_line(total.bound_extent(from, 1), level);
         io_.vectorize(total.update().reorder(lane_, vector_, member_, turn.x).unroll(member_), lane_);
         if (line_.vectors() <= max_unrolled_vectors) total.update().unroll(vector_);
         return total(lane_, vector_, member_, block_, groups_, first);

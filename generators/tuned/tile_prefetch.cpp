@@ -32,10 +32,10 @@ std::vector<Place> Tile::new_source_runs() const {
 
 Halide::Tuple Tile::prefetching(Partial stored, const Expr &vector) const {
     const VectorRun run = vectors(tiling_.result);
-    const int64_t line_elements = io_.line_elements();
+    const int64_t per_line = line_elements(io_.spec.view.dtype);
     // Once for each cache line, where unrolling makes the test free.
     const auto starts_line = [&](int64_t step) {
-        return vector % constant(is_packed(0) ? std::max<int64_t>(line_elements / step, 1) : 1) == 0;
+        return vector % constant(is_packed(0) ? std::max<int64_t>(per_line / step, 1) : 1) == 0;
     };
     Place cells;
     for (const int axis : free_axes_) cells[axis] = origin(axis) + cell_[axis];
@@ -45,10 +45,10 @@ Halide::Tuple Tile::prefetching(Partial stored, const Expr &vector) const {
     const Algorithm algorithm = io_.schedule.algorithm;
     if (algorithm == Algorithm::Broadcast || algorithm == Algorithm::Scatter) return stored.tuple();
     const int64_t step = ceil_div(tiling_.run(tiling_.source), run.vectors());
-    const int64_t lines = std::clamp<int64_t>(ceil_div(step - line_elements / 4, line_elements), 1, 8);
+    const int64_t lines = std::clamp<int64_t>(ceil_div(step - per_line / 4, per_line), 1, 8);
     for (const Place &source_run : new_source_runs()) {
         for (int64_t line = 0; line < lines; line++) {
-            const Expr along = run_start(true) + vector * constant(step) + constant(line * line_elements);
+            const Expr along = run_start(true) + vector * constant(step) + constant(line * per_line);
             stored.value = io_.prefetching(stored.value, io_.source, tensor_index(along, source_run, item_, true),
                                            starts_line(step));
         }

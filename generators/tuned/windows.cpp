@@ -35,6 +35,10 @@ Expr first_tap(const Window &window, const Expr &output) {
                            : output * constant(window.stride) - constant(window.pad_begin);
 }
 
+Expr last_tap(const Window &window, const Expr &output) {
+    return lane_quotient((output + 1) * constant(window.length) - 1, window.outputs);
+}
+
 Window transposed(const Window &window) {
     Window mirrored = window;
     if (window.adaptive) {
@@ -68,8 +72,7 @@ Expr divide(const View &view, const Expr &value, const Expr &share) {
 Expr axis_share(const View &view, int axis, const Expr &output, const std::function<Expr(const Expr &)> &usually) {
     const Window &w = view.windows[axis];
     if (w.adaptive) {  // Such windows have one of two lengths.
-        const Expr last = lane_quotient((output + 1) * constant(w.length) - 1, w.outputs);
-        return select(last - first_tap(w, output) + 1 < constant(w.kernel),
+        return select(last_tap(w, output) - first_tap(w, output) + 1 < constant(w.kernel),
                       share_of(view, constant(std::max<int64_t>(w.kernel - 1, 1))), share_of(view, constant(w.kernel)));
     }
     const Range counted = view.counted_cells(axis);

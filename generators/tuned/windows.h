@@ -13,6 +13,8 @@ namespace pooltune::internal {
 
 // The cell of an output's first tap.
 Halide::Expr first_tap(const Window &window, const Halide::Expr &output);
+// And of an adaptive one's last.
+Halide::Expr last_tap(const Window &window, const Halide::Expr &output);
 // For adaptive windows and those at stride 1, the outputs that read a cell form a window too.
 Window transposed(const Window &window);
 

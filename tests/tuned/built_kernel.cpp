@@ -35,7 +35,7 @@ BuiltKernel::BuiltKernel(const Request &request, const KernelSpec &spec, const S
     const std::string file = folder + "/kernel";
     const CompileJob job{request, spec.pass, spec.target, settings(schedule), "kernel", file, {}};
     run({"timeout", "60", POOLTUNE_COMPILE_TOOL, nlohmann::json(job).dump()});
-    run({POOLTUNE_LINKER, "-shared", "-o", file + ".so", file + ".o"});
+    run({POOLTUNE_LINKER, "-shared", "-z", "defs", "-o", file + ".so", file + ".o", "-lc"});
     void *handle = dlopen((file + ".so").c_str(), RTLD_NOW);
     if (handle == nullptr) throw std::runtime_error(dlerror());
     library_.reset(handle, dlclose);

@@ -100,6 +100,7 @@ std::vector<Case> cases() {
          schedule("reduce", "rows", {{"group", "16"}})},
         {"NestedSums", global(Op::Avg, first, {1, 2, 1000, 1001}), forward,
          schedule("reduce", "rows", {{"unroll", "3"}})},
+        {"NestedSumsOfManyChannels", global(Op::Avg, last, {1, 256, 33, 33}), forward, schedule("reduce", "channels")},
         {"FourBytePositions", global(Op::Max, last, {1, 3, 300, 300}), training,
          schedule("reduce", "rows", {{"unroll", "6"}})},
         {"OverlappingChannelBlocks", global(Op::Avg, last, {2, 70, 9, 14}), forward,
@@ -121,6 +122,17 @@ TEST_P(Directed, MatchesTheReference) {
     const bool is_small = resolve(chosen.request).input_elements() <= 3000;
     if (is_small && launch(spec, from_settings(spec, chosen.settings)).has_twin) {
         EXPECT_EQ(check_lone_nans(kernel.context(1), chosen.request, chosen.pass), "");
+    }
+}
+
+TEST(Baseline, PowersAndRoundingNeedNoLibm) {
+    Request mean = in(DataType::I8, global(Op::Avg, first, {1, 8, 7, 7}));
+    mean.divisor = Divisor::Number;
+    mean.divisor_number = 100;
+    for (const Request &request : {with(&Request::p, 2.5, global(Op::Lp, first, {1, 8, 7, 7})), mean}) {
+        const KernelSpec spec{make_view(resolve(request)), Pass::Forward, all_targets.front()};
+        const BuiltKernel kernel(request, spec, Space(spec).default_schedule());
+        EXPECT_EQ(Verifier(request, spec.pass).check(kernel.context(1), kernel.context(3), true), "");
     }
 }
 
