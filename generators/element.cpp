@@ -83,7 +83,7 @@ Expr narrow(DataType dtype, const Expr &value) {
 // The last bit of the sum is worth 1.
 Expr nearest_whole(const Expr &value) {
     if (value.type().bits() == 64) return cast<int32_t>(cast<uint32_t>(reinterpret<uint64_t>(value + Expr(0x1.8p52))));
-    return reinterpret<int32_t>(value + 0x1.8p23f) - std::bit_cast<int32_t>(0x1.8p23f);
+    return reinterpret<int32_t>(reinterpret<uint32_t>(value + 0x1.8p23f) - Expr(std::bit_cast<uint32_t>(0x1.8p23f)));
 }
 
 // A quotient that is no tie lies at least 1 / (2 * divisor) from one, which is more than the division's error.

@@ -29,7 +29,7 @@ Expr exponential(const Expr &exponent) {
     const Expr rest = (bounded - Halide::cast<float>(twos) * ln2_high) - Halide::cast<float>(twos) * ln2_low;
     Expr series = 1.0f / 720;
     for (const float factorial : {120.0f, 24.0f, 6.0f, 2.0f, 1.0f, 1.0f}) series = series * rest + 1 / factorial;
-    const auto two_to = [](const Expr &n) { return Halide::reinterpret<float>((n + 127) << 23); };
+    const auto two_to = [](const Expr &n) { return Halide::reinterpret<float>(Halide::cast<uint32_t>(n + 127) << 23); };
     return series * two_to(twos >> 1) * two_to(twos - (twos >> 1));
 }
 
