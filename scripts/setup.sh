@@ -91,7 +91,9 @@ find_onednn() {
 # The copy of the requirements marks the environment as whole and current.
 find_python() {
     local prefix=$PWD/.deps/python requirements=tests/python/requirements.txt
-    cmp -s $requirements "$prefix/requirements.txt" && return 0
+    if cmp -s $requirements "$prefix/requirements.txt"; then # Without PyTorch, it is made again if that may help.
+        [[ -d $prefix/conda-meta ]] || ! command -v micromamba >/dev/null && return 0
+    fi
     say "Installing the Python tests' packages into .deps/python"
     rm -rf "$prefix"
     if ! command -v micromamba >/dev/null || ! micromamba create --yes --quiet --prefix "$prefix" --override-channels \
