@@ -146,6 +146,11 @@ Array::Array(const char *argument, nb::handle object, const TensorSpec &spec, Ac
     const dltensor tensor = api_ != nullptr ? exchange(object, read_only) : import(argument, object, access, read_only);
     if (read_only && access == Access::Write) throw std::invalid_argument(concat(argument, " is read-only"));
     spec.check(argument, tensor);
+    // DLPack hands over the memory of PyTorch's lazily negated views as it is.
+    static const nb::handle is_neg = PyUnicode_InternFromString("is_neg");
+    if (const nb::object test = api_ != nullptr ? nb::getattr(object, is_neg, nb::none()) : nb::none();
+        !test.is_none() && nb::cast<bool>(test()))
+        throw std::invalid_argument(concat(argument, " is a negated view: pass its resolve_neg()"));
     device_ = tensor.device;
     data_ = static_cast<std::byte *>(tensor.data) + tensor.byte_offset;
 }

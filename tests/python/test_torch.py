@@ -246,3 +246,24 @@ def test_training_follows_pytorchs():
         list(losses(ours)) == pytest.approx(expected, rel=1e-3)
         and expected[-1] < expected[0]
     )
+
+
+def test_a_gradient_that_has_no_memory():
+    x = torch.randn(2, 3, 8, 8, requires_grad=True)
+    ours.avg_pool2d(x, 2).sgn().sum().backward()
+    assert_close(x.grad, torch.zeros_like(x))
+
+
+def test_a_hook_may_change_the_layout_of_what_is_saved():
+    x = torch.randn(2, 4, 8, 8).contiguous(memory_format=torch.channels_last)
+    x.requires_grad_()
+    with torch.autograd.graph.saved_tensors_hooks(torch.Tensor.contiguous, lambda t: t):
+        y = ours.max_pool2d(x, 2)
+    expected = torch.autograd.grad(F.max_pool2d(x, 2).sum(), x)
+    assert_close(torch.autograd.grad(y.sum(), x), expected)
+
+
+def test_a_plan_refuses_a_negated_view():
+    plan = Plan(op="max", shape=(1, 1, 4), kernel=2, stride=2)
+    with pytest.raises(ValueError, match="resolve_neg"):
+        plan.forward(torch._neg_view(torch.ones(1, 1, 4)))

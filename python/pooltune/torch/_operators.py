@@ -43,7 +43,8 @@ def _format(layer: Layer, axes: int) -> torch.memory_format:
 
 def _dense(tensor: Tensor, layer: Layer) -> Tensor:
     tensor = tensor.contiguous(memory_format=_format(layer, tensor.dim()))
-    return tensor.resolve_neg() if tensor.is_neg() else tensor
+    # These two kinds have values that are not in their memory.
+    return tensor.clone() if tensor.is_neg() or tensor._is_zerotensor() else tensor
 
 
 def _forward(
@@ -59,9 +60,10 @@ def _forward(
 
 
 def _backward(plan: Plan, dy: Tensor, kept: Tensor | None, layer: Layer) -> Tensor:
-    if kept is not None and kept.dtype == torch.int64:
-        kept = _dense(kept, layer)
-        kept = plan.saved_from(kept) if layer.op == "max" else kept
+    if kept is not None:
+        kept = _dense(kept, layer)  # A saved-tensor hook may have changed its layout.
+        if kept.dtype == torch.int64 and layer.op == "max":
+            kept = plan.saved_from(kept)
     return plan.backward(_dense(dy, layer), kept)
 
 
