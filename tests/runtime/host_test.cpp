@@ -185,10 +185,10 @@ TEST_F(Host, ItsFloatModeIsIgnoredAndKept) {
 TEST_F(Host, AFirstCallWithTemporariesAllocatesNothing) {
     const Plan norm = Context({.threads = 1})
                           .plan({.op = Op::Lp,
-                                 .layout = Layout::ChannelsLast,
                                  .shape = {1, 64, 100, 100},
                                  .kernel = {3},
                                  .stride = {2},
+                                 .layout = Layout::ChannelsLast,
                                  .p = 2.5});
     ASSERT_GT(norm.workspace_bytes(), size_t{1} << 20);
     const Floats image(640000, 1);
@@ -201,7 +201,7 @@ TEST_F(Host, AFirstCallWithTemporariesAllocatesNothing) {
 TEST_F(Host, AnUnlistedBackwardFromXYAddsNoWorkspace) {
     const Plan max =
         Context({.threads = 1})
-            .plan({.layout = Layout::ChannelsLast, .shape = {1, 64, 128, 128}, .kernel = {2}, .stride = {2}});
+            .plan({.shape = {1, 64, 128, 128}, .kernel = {2}, .stride = {2}, .layout = Layout::ChannelsLast});
     ASSERT_LE(max.workspace_bytes(), size_t{400} << 10);
     const Floats ones(1 << 20, 1);
     Floats y(1 << 18, 1), dx(ones.size());

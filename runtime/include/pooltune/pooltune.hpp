@@ -139,7 +139,7 @@ inline pooltune_problem to_c(const Problem &problem) {
     copy_list("padding_end", problem.padding_end.empty() ? problem.padding : problem.padding_end, c.pad_end, axes - 2);
     copy_list("expected_output", problem.expected_output, c.expected_output, axes);
     copy_list("output_size", problem.output_size, c.output_size, axes - 2);
-    if (!problem.output_size.empty() && c.output_size[0] == 0) {  // To the C API, that means unstated.
+    if (problem.op == Op::Unpool && !problem.output_size.empty() && c.output_size[0] == 0) {  // In C, 0 is unstated.
         throw Error(POOLTUNE_INVALID_PROBLEM, "output_size is 0, but it must be at least 1");
     }
     c.padding = static_cast<int32_t>(problem.padding_mode);
