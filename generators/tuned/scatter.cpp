@@ -11,7 +11,7 @@ using Halide::Expr;
 // Neighbouring outputs keep hitting the same cell, and each such add waits for the one before. Channels and the items
 // of a group are independent; with neither, a run is visited in this many interleaved segments.
 int segments(int64_t run) {
-    return std::ranges::min({8, 7, 6}, {}, [&](int ways) { return round_up(run, ways); });
+    return std::min({8, 7, 6}, [&](int a, int b) { return round_up(run, a) < round_up(run, b); });
 }
 constexpr int spares = 16;
 

@@ -104,7 +104,7 @@ TEST(GpuSpace, RefusesWhatItsTargetLacks) {
         EXPECT_THAT([&] { from_settings(spec, all); }, ThrowsMessage<InvalidKnob>(HasSubstr(rule)));
     };
     refuses(Target::OpenCl, {{"exchange", "warp"}}, "only CUDA");
-    refuses(Target::Cuda, {{"vector_width", "8"}}, "1, 2 or 4");
+    refuses(Target::Cuda, {{"vector_width", "8"}}, "to 16 bytes");
     refuses(Target::Cuda, {{"block_threads", "2048"}}, "up to 1024");
     refuses(Target::Cuda, {{"team", "128"}}, "at most block_threads");
     refuses(Target::Cuda, {{"prefetch", "64"}}, "does not use on a GPU");
