@@ -95,16 +95,17 @@ void add_listed_windows(const Visit &visit, uint64_t first, std::span<const uint
                         const Position *saved, Sum *sums, const Offset &offset) {
     const Loop lanes = visit.loops.front();
     const Loop items = visit.loops.back();
-    for (int64_t item = 0; item < items.count; item++, sums += items.sum) {
-        int64_t at = item * items.source;
-        for (const uint64_t corner : corners) {
-            for (int64_t lane = 0; lane < lanes.count; lane++) {
-                const uint64_t cell = first + corner + offset(saved[at + lane]);
-                if (cell < visit.cells) sums[cell * lanes.count + lane] += dy[at + lane];
+    const auto add = [&](Loop line, Loop outer) __attribute__((always_inline)) {
+        for (int64_t i = 0; i < outer.count; i++) {
+            int64_t at = i * outer.source;
+            for (const uint64_t corner : corners) {
+                add_line(line, visit.cells, lanes.count, dy + at, saved + at, first + corner, sums + i * outer.sum,
+                         offset);
+                at += visit.loops[1].source;
             }
-            at += visit.loops[1].source;
         }
-    }
+    };
+    lanes.count >= 4 ? add({lanes.count, 1, 1}, items) : add({items.count, items.source, items.sum}, lanes);
 }
 
 }  // namespace pooltune::internal::general
