@@ -14,6 +14,12 @@ Expr number(const Expr &like, double value) {
     return Halide::Internal::make_const(like.type(), value);
 }
 
+// Halide's abs() can keep the sign of -0.
+Expr magnitude(const Expr &value) {
+    const Halide::Type bits = Halide::UInt(value.type().bits());
+    return Halide::reinterpret(value.type(), Halide::reinterpret(bits, value) & (bits.max() >> 1));
+}
+
 Expr whole_power(const Expr &base, int exponent) {
     if (exponent == 1) return base;
     const Expr half = whole_power(base, exponent / 2);
@@ -64,7 +70,7 @@ bool is_two(const Expr &p) {
 }  // namespace
 
 Expr lp_term(const Expr &x, const Expr &p) {
-    return power(is_two(p) ? x : abs(x), p);
+    return power(is_two(p) ? x : magnitude(x), p);
 }
 
 Expr lp_root(const Expr &sum, const Expr &p) {
@@ -77,7 +83,7 @@ Expr lp_gradient(const Expr &x, const Expr &y, const Expr &dy, const Expr &p) {
     if (is_two(p)) return select(y == zero, zero, dy * (x * (one / y)));
     const Expr sign = select(x > zero, one, x < zero, number(x, -1), x);
     const Expr less_one = derived(p, [](const auto &value, const auto &unit) { return value - unit; });
-    return select(y == zero, zero, dy * (sign * power(abs(x) / y, less_one)));
+    return select(y == zero, zero, dy * (sign * power(magnitude(x) / y, less_one)));
 }
 
 }  // namespace pooltune::internal

@@ -148,10 +148,8 @@ class AdaptToCuda : public Displace {
                     {cast<int>(Halide::reinterpret<uint8_t>(mutate(op->value))), 0, low_byte_then_its_sign});
     }
 
-    // Halide's square root flushes denormals, and its abs() keeps the sign of -0.
+    // Halide's square root flushes denormals.
     Expr visit(const Call *op) override {
-        if (op->is_intrinsic(Call::abs) && op->type.is_float())
-            return call(op->type.bits() == 64 ? "llvm.fabs.f64" : "llvm.fabs.f32", {mutate(op->args[0])});
         if (op->name == "sqrt_f32") return call("llvm.nvvm.sqrt.rn.f", {mutate(op->args[0])});
         if (op->name == "sqrt_f64") return call("llvm.nvvm.sqrt.rn.d", {mutate(op->args[0])});
         if (op->name != "pow_f64") return IRMutator::visit(op);

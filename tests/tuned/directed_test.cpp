@@ -94,6 +94,8 @@ std::vector<Case> cases() {
          from_xy, schedule("separable", "channels", {{"tile_width", "2"}, {"tile_height", "1"}})},
         {"AllWinnersInOnePass", with(&Request::ties, Ties::All, global(Op::Max, last, {2, 3, 9, 9})), from_xy,
          schedule("broadcast", "rows", {{"tile_width", "16"}})},
+        {"LpOfNegativeZero", with(&Request::p, 1, in(DataType::F64, sliding(Op::Lp, first, {2, 3, 5}, {1}, 2, 0))),
+         forward, schedule("separable", "rows", {{"vector_width", "4"}})},
         {"LpGradient", with(&Request::p, 2.5, sliding(Op::Lp, first, {1, 2, 9, 30}, {2}, 2, 0)), backward,
          schedule("separable", "rows", {{"tile_height", "1"}})},
         {"TreeOverAGroup", global(Op::Max, first, {1, 21, 7, 7}), training,
