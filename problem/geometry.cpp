@@ -119,7 +119,7 @@ int64_t first_empty_window(const Window &w) {
 
 Window adaptive_axis(int64_t length, int64_t outputs) {
     // A window is longest where it starts furthest into a cell, and starts are multiples of the two numbers' gcd.
-    const int64_t longest = ceil_div(outputs - std::gcd(length, outputs) + length, outputs);
+    const int64_t longest = longest_adaptive_window(length, outputs);
     if (length < outputs || length % outputs > 1) {
         return {.length = length, .outputs = outputs, .kernel = longest, .adaptive = true};
     }
@@ -182,6 +182,10 @@ Window resolve_axis(const Request &request, size_t axis) {
 }
 
 }  // namespace
+
+int64_t longest_adaptive_window(int64_t length, int64_t outputs) {
+    return ceil_div(outputs - std::gcd(length, outputs) + length, outputs);
+}
 
 Windows resolve_windows(const Request &request) {
     check_fields(request);

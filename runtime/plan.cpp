@@ -18,6 +18,13 @@ bool is_plain_code(const Problem &problem, Target target) {
     return configured::general_kernels && problem.op == Op::Unpool && !is_gpu(target);
 }
 
+template <class Job>
+std::unique_ptr<Executor> make_executor(Context &context, Target target, const Job &job) {
+    if (configured::cuda && target == Target::Cuda) return make_cuda_executor(job);
+    if (configured::opencl && target == Target::OpenCl) return make_opencl_executor(context, job);
+    return make_cpu_executor(context, job);
+}
+
 [[noreturn]] void refuse_pass(pooltune_status status, const Problem &problem, Pass pass) {
     throw Failure(status, name(pass), " is not among the passes ",
                   problem.has(pass) ? "that this plan was made for" : "of this problem: ", problem.lacks(pass));
@@ -71,9 +78,7 @@ const Executor &Plan::executor(Pass pass) const {
         const bool built = chosen.tuned != nullptr && chosen.tuned->function != nullptr;
         const PassToRun job{problem_, *chosen.view, kernel_pass(problem_.op, pass), built ? chosen.tuned : nullptr,
                             require_tuned_};
-        if (configured::cuda && target_ == Target::Cuda) return make_cuda_executor(job);
-        if (configured::opencl && target_ == Target::OpenCl) return make_opencl_executor(*context_, job);
-        return make_cpu_executor(*context_, job);
+        return make_executor(*context_, target_, job);
     });
 }
 
@@ -126,9 +131,7 @@ void Plan::convert(Conversion conversion, const pooltune_call &call, const void 
     check_stream(call);
     const Executor &chosen = conversions_[static_cast<int>(conversion)].get([&] {
         const ConversionToRun job{problem_, conversion};
-        if (configured::cuda && target_ == Target::Cuda) return make_cuda_executor(job);
-        if (configured::opencl && target_ == Target::OpenCl) return make_opencl_executor(*context_, job);
-        return make_cpu_executor(*context_, job);
+        return make_executor(*context_, target_, job);
     });
     chosen.run(call_tensors(problem_, conversion, call, indices), call);
 }

@@ -1,11 +1,9 @@
 #include "generators/tuned/windows.h"
 
-#include <bit>
-#include <numeric>
-
 #include "generators/element.h"
 #include "generators/tuned/kernel_io.h"
 #include "generators/tuned/registers.h"
+#include "problem/geometry.h"
 
 namespace pooltune::internal {
 
@@ -20,12 +18,10 @@ bool shares_are_counts(const View &view) {
     return is_integer(view.dtype) && view.taps() >= most_reciprocal_taps;
 }
 
-// The first addition rounds to a multiple of 2^-12, which makes ties exact again. The second rounds to a whole number,
-// half to even, and leaves it in the low bits.
+// The addition rounds to a multiple of 2^-12, which makes ties exact again. What it adds is even.
 Expr rounded_product(const Expr &sum, const Expr &share) {
-    constexpr float fine = 0x1.8p11f, whole = 0x1.8p23f;
-    const Expr rounded = (Halide::cast<float>(sum) * share + fine) + (whole - fine);
-    return Halide::cast(sum.type(), Halide::reinterpret<int32_t>(rounded) - std::bit_cast<int32_t>(whole));
+    constexpr int fine = 3 << 10;
+    return Halide::cast(sum.type(), nearest_whole(Halide::cast<float>(sum) * share + float{fine}) - fine);
 }
 
 }  // namespace
@@ -43,8 +39,7 @@ Window transposed(const Window &window) {
     Window mirrored = window;
     if (window.adaptive) {
         std::swap(mirrored.length, mirrored.outputs);
-        mirrored.kernel =
-            ceil_div(window.outputs + window.length - std::gcd(window.outputs, window.length), window.length);
+        mirrored.kernel = longest_adaptive_window(mirrored.length, mirrored.outputs);
     } else {
         mirrored.pad_begin = window.reach() - 1 - window.pad_begin;
     }
