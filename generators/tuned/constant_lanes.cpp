@@ -107,8 +107,23 @@ private:
         if (op.is_intrinsic(Call::shift_left)) return bits(op, [](int64_t a, int64_t b) { return a << b; });
         if (op.is_intrinsic(Call::shift_right)) return bits(op, [](int64_t a, int64_t b) { return a >> b; });
         if (op.is_intrinsic(Call::bitwise_and)) return bits(op, std::bit_and());
-        const Expr plain = lower_intrinsic(&op);
-        return plain.defined() ? (*this)(plain) : throw NotConstant{};
+        return folded(op);
+    }
+
+    // Halide turns index arithmetic into any of many intrinsics, and can fold each if it is given one lane's numbers.
+    Numbers folded(const Call &op) {
+        std::vector<Numbers> operands(op.args.size());
+        std::ranges::transform(op.args, operands.begin(), [&](const Expr &arg) { return (*this)(arg); });
+        Numbers result(op.type.lanes());
+        for (size_t lane = 0; lane < result.size(); lane++) {
+            std::vector<Expr> args(operands.size());
+            for (size_t i = 0; i < args.size(); i++)
+                args[i] = make_const(op.args[i].type().element_of(), operands[i][lane % operands[i].size()]);
+            const Expr value =
+                simplify(lower_intrinsics(Call::make(op.type.element_of(), op.name, args, op.call_type)));
+            result[lane] = is_const(value) ? (*this)(value)[0] : throw NotConstant{};
+        }
+        return result;
     }
 
     Numbers variable(const std::string &name) {
