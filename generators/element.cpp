@@ -69,14 +69,15 @@ Expr narrow_exactly(DataType dtype, const Expr &value) {
     return dtype == DataType::BF16 ? cast<uint16_t>(reinterpret<uint32_t>(value) >> 16) : value;
 }
 
-Expr narrow(DataType dtype, const Expr &value) {
+Expr narrow(DataType dtype, const Expr &value, Nans nans) {
     if (is_integer(dtype)) return Halide::saturating_cast(stored_type(dtype), value);
     Expr real = cast(working_type(dtype), value);
     if (dtype == DataType::F16) return narrow_f16(real);
     if (dtype != DataType::BF16) return real;
-    // Rounding could carry a NaN's payload away, or into the sign.
     const Expr bits = reinterpret<uint32_t>(real);
     const Expr rounded = bits + 0x7fff + ((bits >> 16) & 1);
+    if (nans == Nans::AsWidened) return cast<uint16_t>(rounded >> 16);
+    // Rounding could carry any other payload away, or into the sign.
     return cast<uint16_t>(select(is_unordered(real), Expr(0xffffffffU), rounded) >> 16);
 }
 

@@ -18,8 +18,10 @@ Halide::Type sum_type(DataType dtype, int64_t taps);
 Halide::Expr widen(DataType dtype, const Halide::Expr &stored);
 // The reverse, for a value that came from widen() or is a NaN of all ones, as max's results are.
 Halide::Expr narrow_exactly(DataType dtype, const Halide::Expr &value);
+// Arithmetic on a CPU makes a NaN with no payload, or passes on that of an operand.
+enum class Nans { Any, AsWidened };
 // A float is rounded to the nearest stored value, half to even. A whole number is saturated.
-Halide::Expr narrow(DataType dtype, const Halide::Expr &value);
+Halide::Expr narrow(DataType dtype, const Halide::Expr &value, Nans nans = Nans::Any);
 
 // The nearest Int(32) to a float of magnitude under 2^22, half to even. Halide::round calls libm on baseline x86-64.
 Halide::Expr nearest_whole(const Halide::Expr &value);

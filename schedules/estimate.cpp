@@ -55,7 +55,9 @@ private:
             case Algorithm::Scatter: return scatter();
             case Algorithm::Reduce: return reduce();
             case Algorithm::Broadcast: return with_code(stores() + vectors(tiling_.result) * w_.test * (words_ - 1));
-            default: return doubles_in_scratch(spec_, s_) ? doubling() : by_axes();
+            default:
+                if (gathers_ && is_adaptive(spec_.view)) return adaptive_gather();
+                return doubles_in_scratch(spec_, s_) ? doubling() : by_axes();
         }
     }
 
@@ -244,6 +246,10 @@ private:
         return vectors(tiling_.source) * joins * (join() + w_.scratch * words_) + stores() + w_.stage * joins;
     }
 
+    double adaptive_gather() const {
+        return vectors(tiling_.result) * real(adaptive_readers(spec_.view)) * (w_.test + w_.load) + stores();
+    }
+
     double scatter() const {
         const double ways = is_packed(0) ? (s_.group == 0 ? 4 : s_.group) : real(tiling_.run(tiling_.source));
         const double adds = real(tiling_.elements(tiling_.source)) * w_.scatter * (1 + w_.scatter_wait / ways);
@@ -252,13 +258,20 @@ private:
     }
 
     double reduce() const {
-        const double group = std::max(s_.group, 1);
-        const double chains = std::min(vectors(tiling_.result) * group * std::max(s_.unroll, 1), 12.0);
-        const double totals = vectors(tiling_.result) * group * words_;
-        const double accumulate = totals > 14 ? w_.scratch * words_ / std::max(s_.unroll, 1) : 0;
-        const double lines = vectors(tiling_.source) * (w_.load + join() + accumulate + w_.chain / chains);
-        const double tree = (join() + w_.shift) * words_ * w_.tree * (1 + w_.tree_wait / group);
-        return lines + (is_packed(0) ? tree * real(spec_.view.inner) : 0) + w_.tile;
+        const ReduceShape shape(spec_, s_);
+        const double members = shape.members, unroll = real(shape.lines_per_step);
+        const double line = real(ceil_div(tiling_.cuts[channel_axis].tile * shape.fold, s_.vector_width)) * registers_;
+        const double chains = std::min(line * members * unroll, 12.0);
+        const auto passes = [](int64_t turns) { return real(turns == 0 ? 0 : turns + 1); };  // Over a loop's totals.
+        const double accumulate = passes(ReduceShape::turns(shape.rows, shape.rows_per_step)) +
+                                  passes(ReduceShape::turns(shape.lines, shape.lines_per_step)) * real(shape.rows);
+        double lines =
+            real(shape.rows * (shape.lines + (shape.has_tail ? 1 : 0))) * (w_.load + join() + w_.chain / chains);
+        if (line * members * words_ > 14) lines += accumulate * w_.scratch * words_;
+        double tree = (join() + w_.shift) * words_ * w_.tree * (1 + w_.tree_wait / members);
+        if (takes_logarithms(spec_)) tree += w_.power * w_.tree_wait / members;
+        return (line * lines + (is_packed(0) ? tree * real(spec_.view.inner) : 0)) * real(tiling_.cuts[0].tile) +
+               w_.tile;
     }
 
     const KernelSpec &spec_;

@@ -58,6 +58,8 @@ Values tile_sizes(const KernelSpec &spec, Algorithm algorithm, Lanes lanes, int 
     const Window &w = spec.view.windows[axis];
     const int64_t steps = spec.view.steps(axis, spec.pass);
     const bool in_scratch = algorithm == Algorithm::Staged || algorithm == Algorithm::Scatter;
+    if (algorithm == Algorithm::Reduce && axis == 0 && lanes == Lanes::Rows) return even_sizes(steps, 1, {2, 4, 8, 16});
+    if (algorithm == Algorithm::Reduce) return {even_sizes(steps, 1, {1}).front()};
     if (w.adaptive) return {"all"};
     if (!w.is_fixed()) return varying_tile_sizes(spec, algorithm, lanes, axis);
     if (axis == 0 && lanes == Lanes::Rows) {
@@ -112,15 +114,14 @@ std::vector<Option> options(const KernelSpec &spec, Algorithm algorithm, Lanes l
     const View &view = spec.view;
     std::vector<Option> all{{"vector_width", vector_widths(spec, lanes)}};
     if (lanes == Lanes::Channels) all.push_back({"channel_block", channel_blocks(spec, algorithm)});
-    if (lanes != Lanes::Channels && (algorithm == Algorithm::Reduce || algorithm == Algorithm::Scatter)) {
+    const bool reduces_globally = algorithm == Algorithm::Reduce && view.is_global();
+    if (lanes != Lanes::Channels && (reduces_globally || algorithm == Algorithm::Scatter)) {
         all.push_back({"group", {"off", "2", "4", "8", "16"}});
     }
     all.push_back(
         {"prefetch", lanes == Lanes::Channels ? Values{"off", "256", "1024"} : Values{"off", "1024", "4096"}});
-    if (algorithm == Algorithm::Reduce) {
-        all.push_back({"unroll", {"off", "3", "6", "12"}});
-        return all;
-    }
+    if (algorithm == Algorithm::Reduce) all.push_back({"unroll", {"off", "3", "6", view.is_global() ? "12" : "16"}});
+    if (reduces_globally) return all;
 
     constexpr std::array<std::string_view, max_rank> tiles{"tile_width", "tile_height", "tile_depth"};
     bool overlap = false;

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "problem/geometry.h"
 #include "problem/varying.h"
 #include "schedules/gpu/schedules.h"
 #include "schedules/tiling.h"
@@ -18,18 +19,26 @@ constexpr int64_t max_taps_in_a_row = 40;  // On three axes together, this also 
 constexpr std::string_view too_much_code = "the tile unrolls into too much code";
 constexpr std::string_view too_much_stack = "the tile needs over 64 KB of stack";
 
+// Reduce has no borders, and shares nothing between windows.
+bool has_large_windows(const View &view) {
+    return view.taps() >= 9 && std::ranges::all_of(view.windows, [](const Window &w) {
+               if (w.adaptive) return w.length >= 2 * w.outputs;
+               return !w.is_clipped() && w.dilation == 1 && (w.outputs == 1 || 2 * w.kernel < 3 * w.stride);
+           });
+}
+
 Verdict check_algorithm(const KernelSpec &spec, Algorithm algorithm) {
     const bool backward = is_backward(spec.pass);
     const bool global = spec.view.is_global();
     const bool winners = spec.pass == Pass::Backward && spec.view.op == Op::Max;
-    const bool adaptive = std::ranges::any_of(spec.view.windows, &Window::adaptive);
     const Window &w = spec.view.windows[0];
     const bool is_wide_line =
         pooled_rank(spec.view) == 1 && w.stride == 1 && w.kernel > 8 && uses_doubling(w) && !global;
     const auto unless = [](bool holds, std::string_view rule) { return holds ? Verdict() : rule; };
     switch (algorithm) {
         case Algorithm::Separable:
-            if (adaptive && sends_by_tap(spec)) return "adaptive windows cannot be gathered";
+            if (is_adaptive(spec.view) && spec.pass == Pass::BackwardFromXY)
+                return "adaptive windows cannot be gathered from x and y";
             return unless(!global, "separable is for sliding windows");
         case Algorithm::Staged:
             return unless(
@@ -37,7 +46,9 @@ Verdict check_algorithm(const KernelSpec &spec, Algorithm algorithm) {
                 "staged is for two or three axes or one wide window, and not for the backward pass of max or lp");
         case Algorithm::Scatter: return unless(winners && !global, "scatter is for the backward pass of sliding max");
         case Algorithm::Reduce:
-            return unless(global && !backward, "reduce is for the forward passes of global pooling");
+            return unless(!backward && (global || has_large_windows(spec.view)),
+                          "reduce is for the forward passes of global pooling, and of unpadded windows of 9 taps or "
+                          "more that overlap little");
         default:
             if (spec.pass == Pass::BackwardFromXY && spec.view.ties != Ties::All)
                 return "broadcast from x and y needs ties: all";
@@ -102,11 +113,20 @@ Verdict check_doubling_in_scratch(const KernelSpec &spec, const Schedule &s, con
     return tiling.run(tiling.source) * spans * words * lane_bytes(spec) > max_stack_bytes ? too_much_stack : Verdict();
 }
 
+Verdict check_adaptive_gather(const KernelSpec &spec, const Schedule &s, const Tiling &tiling) {
+    if (s.lanes != Lanes::Channels || !tiling.is_whole_image())
+        return "adaptive windows are gathered along channels, a whole image at a time";
+    const int64_t tests = spec.view.windows[0].length * adaptive_readers(spec.view);
+    return tests * std::max(s.vector_width / machine_lanes(spec), 1) > max_unrolled_taps / 2 ? too_much_code
+                                                                                             : Verdict();
+}
+
 Verdict check_by_axes(const KernelSpec &spec, const Schedule &s, const Tiling &tiling) {
     if (pooled_rank(spec.view) == 1 && s.algorithm == Algorithm::Staged)
         return s.lanes == Lanes::Rows ? check_doubling_in_scratch(spec, s, tiling) : "one axis is staged along rows";
     const bool gathers = sends_by_tap(spec);
     if (gathers && spec.view.taps() > 125) return "gathering is for windows of at most 125 taps";
+    if (gathers && is_adaptive(spec.view)) return check_adaptive_gather(spec, s, tiling);
     const auto vectors = [&](const Box &box) {
         return tiling.packed == 0 ? 1 : ceil_div(tiling.run(box), s.vector_width);
     };
@@ -116,7 +136,8 @@ Verdict check_by_axes(const KernelSpec &spec, const Schedule &s, const Tiling &t
         const Window &w = spec.view.windows[axis];
         const bool spreads = is_backward(spec.pass) && (w.stride > 1 || gathers);
         const bool doubles = axis < tiling.packed && uses_doubling(w) && !spreads;
-        const int64_t kernel = w.adaptive && is_backward(spec.pass) ? w.outputs / w.length + 2 : w.kernel;
+        const int64_t kernel =
+            w.adaptive && is_backward(spec.pass) ? longest_adaptive_window(w.outputs, w.length) : w.kernel;
         if (!doubles && kernel > max_taps_in_a_row) return "the kernel is too long to unroll";
         if (spreads && w.stride > max_taps_in_a_row) return "the stride is too long to unroll";
         const int64_t taps = doubles   ? 2 * std::bit_width(static_cast<uint64_t>(w.kernel))
@@ -186,9 +207,13 @@ Verdict check_scatter(const KernelSpec &spec, const Schedule &s, const Tiling &t
 
 Verdict check_reduce(const KernelSpec &spec, const Schedule &s, const Tiling &tiling) {
     const int64_t channels = tiling.cuts[channel_axis].tile;
+    if (s.lanes == Lanes::Planes) return "reduce has no lanes along planes";
+    if (s.group > 0 && !spec.view.is_global()) return "reduce has groups only in global pooling";
+    if (tiling.runs(tiling.result) > 1) return "a tile of reduce has one window along each axis outside the lanes";
     if (s.lanes == Lanes::Channels) return channels > 2048 ? too_much_stack : Verdict();
-    if (spec.view.windows[0].length < s.vector_width) return "a vector is longer than the window";
-    const int64_t vectors = channels * std::max(s.group, 1);
+    const ReduceShape shape(spec, s);
+    if (shape.lines == 0) return "a vector is longer than the window";
+    const int64_t vectors = channels * shape.members;
     return vectors > 16 || vectors * s.unroll > 64 ? too_much_code : Verdict();
 }
 
@@ -230,12 +255,11 @@ Verdict broken_rule(const KernelSpec &spec, const Schedule &s) {
     if (s.lanes == Lanes::Channels && tiling.cuts[channel_axis].tile < s.vector_width)
         return "a vector is wider than the channels";
     for (int axis = 0; axis < max_rank; axis++) {
-        if (spec.view.windows[axis].adaptive && !tiling.cuts[axis].is_whole()) return "an adaptive axis cannot be cut";
+        if (spec.view.windows[axis].adaptive && !tiling.cuts[axis].is_whole() && s.algorithm != Algorithm::Reduce)
+            return "an adaptive axis cannot be cut";
     }
     if (tiling.elements(tiling.source) == 0) return "no window reads the tile";
-    const bool any_cut =
-        std::any_of(tiling.cuts.begin(), tiling.cuts.end() - 1, [](auto &cut) { return !cut.is_whole(); });
-    if (s.borders == Borders::Peeled && !any_cut) return "a single tile has no borders to peel";
+    if (s.borders == Borders::Peeled && tiling.is_whole_image()) return "a single tile has no borders to peel";
     switch (s.algorithm) {
         case Algorithm::Scatter: return check_scatter(spec, s, tiling);
         case Algorithm::Reduce: return check_reduce(spec, s, tiling);

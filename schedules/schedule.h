@@ -22,7 +22,7 @@ enum class Algorithm {
     Separable,  // Axis by axis over a tile held in registers. Backward gathers.
     Staged,     // Axis by axis through scratch memory, so that wide windows share more work.
     Scatter,    // Max backward: zero, then add each gradient at its position.
-    Reduce,     // Global forward.
+    Reduce,     // Forward, each large window on its own.
     Broadcast,  // Global backward.
     General     // No code of its own: the runtime's general kernel.
 };

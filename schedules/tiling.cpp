@@ -1,7 +1,8 @@
 #include "schedules/tiling.h"
 
-#include <functional>
 #include <numeric>
+
+#include "problem/geometry.h"
 
 namespace pooltune::internal {
 namespace {
@@ -63,6 +64,15 @@ int64_t Tiling::pitch(const Box &box, int axis) const {
     return elements;
 }
 
+ReduceShape::ReduceShape(const KernelSpec &spec, const Schedule &schedule)
+    : members(std::max(schedule.group, 1) * static_cast<int>(Tiling(spec, schedule).cuts[0].tile)),
+      fold(schedule.lanes == Lanes::Channels ? 1 : schedule.vector_width),
+      lines((spec.view.windows[0].kernel - (spec.view.windows[0].adaptive ? 1 : 0)) / fold),
+      has_tail(lines * fold < spec.view.windows[0].kernel),
+      rows(spec.view.windows[1].kernel * spec.view.windows[2].kernel),
+      lines_per_step(std::max(schedule.unroll, 1)),
+      rows_per_step(std::max<int64_t>(lines_per_step / (lines + (has_tail ? 1 : 0)), 1)) {}
+
 double share_read(const KernelSpec &spec, const Tiling &tiling, int axis) {
     if (is_backward(spec.pass) || axis < tiling.packed) return 1;
     const Window &w = spec.view.windows[axis];
@@ -83,6 +93,12 @@ int64_t least_steps(const KernelSpec &spec, int axis) {
 int pooled_rank(const View &view) {
     return static_cast<int>(
         std::count_if(view.windows.begin(), view.windows.end(), [](auto &w) { return w != Window{}; }));
+}
+
+int64_t adaptive_readers(const View &view) {
+    int64_t readers = 1;
+    for (const Window &w : view.windows) readers *= longest_adaptive_window(w.outputs, w.length);
+    return readers;
 }
 
 int lane_bytes(const KernelSpec &spec) {
@@ -121,8 +137,7 @@ bool copies_outputs(const KernelSpec &spec, const Schedule &schedule) {
 
 bool scatters_in_place(const KernelSpec &spec, const Schedule &schedule) {
     const Tiling tiling(spec, schedule);
-    const bool is_whole = std::all_of(tiling.cuts.begin(), tiling.cuts.end() - 1, std::mem_fn(&Cut::is_whole));
-    return schedule.lanes == Lanes::Channels && is_whole && tiling.elements(tiling.result) > 12'000;
+    return schedule.lanes == Lanes::Channels && tiling.is_whole_image() && tiling.elements(tiling.result) > 12'000;
 }
 
 bool scatters_by_slabs(const Tiling &tiling, int group) {

@@ -39,6 +39,10 @@ struct Tiling {
     int64_t runs(const Box &box) const { return elements(box) / std::max<int64_t>(run(box), 1); }
     int64_t elements(const Box &box) const { return pitch(box, max_rank); }
 
+    bool is_whole_image() const {
+        return std::all_of(cuts.begin(), cuts.begin() + max_rank, [](const Cut &cut) { return cut.is_whole(); });
+    }
+
     int packed;
     std::array<Cut, max_rank + 1> cuts;
     Box result{};
@@ -47,6 +51,20 @@ struct Tiling {
     // each part is an equal share of however many tiles there are, and may be empty.
     int split_axis = 0;
     int64_t parts = 1;
+};
+
+// How Reduce goes through a window: row by row, and each row line by line.
+struct ReduceShape {
+    ReduceShape(const KernelSpec &spec, const Schedule &schedule);
+
+    // Turns of the loop over `count` rows or lines. What they leave is unrolled.
+    static int64_t turns(int64_t count, int64_t per_step) { return count / per_step > 1 ? count / per_step : 0; }
+
+    int members;    // Windows that are worked on together.
+    int64_t fold;   // Cells in a line.
+    int64_t lines;  // Whole ones, in even the shortest row.
+    bool has_tail;  // Whether a row may have cells past those.
+    int64_t rows, lines_per_step, rows_per_step;
 };
 
 // The share of the source box along `axis` that a forward tile reads. Dilation and long strides leave holes.
@@ -63,6 +81,13 @@ int64_t least_steps(const KernelSpec &spec, int axis);
 
 // The axes that pool anything.
 int pooled_rank(const View &view);
+
+inline bool is_adaptive(const View &view) {
+    return std::ranges::any_of(view.windows, &Window::adaptive);
+}
+
+// The most outputs that read one cell of an adaptive problem.
+int64_t adaptive_readers(const View &view);
 
 // The bytes of the widest value that a lane holds, and how many of those fill one of the machine's vectors.
 int lane_bytes(const KernelSpec &spec);

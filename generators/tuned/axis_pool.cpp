@@ -173,7 +173,7 @@ std::vector<Reader> readers(const Window &window, int64_t phase) {
 }
 
 // Each phase of the stride is a short sum at the outputs' own resolution, and the cells then interleave the phases.
-Field spread_axis(Tile &tile, const Field &input, int axis, bool by_tap) {
+Field spread_axis(Tile &tile, const Field &input, int axis, bool by_tap, bool last) {
     const Window &window = tile.window(axis);
     const Range cells = tile.tiling().result[axis];
     const Box coarse = with_range(input.box, axis, {0, ceil_div(cells.end, window.stride)});
@@ -191,7 +191,8 @@ Field spread_axis(Tile &tile, const Field &input, int axis, bool by_tap) {
             const auto border = tile.border(sent, axis, output);
             terms.emplace_back(border ? select(border->inside, value, zero) : value);
         }
-        sums.push_back(terms.empty() ? zero : join(Reducer::Sum, terms).value);
+        const Expr sum = terms.empty() ? zero : join(Reducer::Sum, terms).value;
+        sums.push_back(last ? tile.io().leave(sum)[0] : sum);
     }
     Field phases = tile.define(stage_name("phases", axis), coarse, Halide::Tuple(sums));
     if (count == 1 && cells == coarse[axis]) return phases;

@@ -18,7 +18,8 @@ struct Reader {
 std::vector<Reader> readers(const Window &window, int64_t phase);
 
 // Each cell of the tile sums what the outputs that read it send. If `by_tap`, `input` has as many values for each of
-// this axis's taps in turn as the result has in all.
-Field spread_axis(Tile &tile, const Field &input, int axis, bool by_tap);
+// this axis's taps in turn as the result has in all. After the `last` axis, the values are as the
+// result stores them, since narrow ones take fewer shuffles to interleave.
+Field spread_axis(Tile &tile, const Field &input, int axis, bool by_tap, bool last = false);
 
 }  // namespace pooltune::internal

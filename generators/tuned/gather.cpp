@@ -1,5 +1,6 @@
 // Max backward for small windows: each cell asks the outputs that read it whether it won.
 #include "generators/tuned/axis_pool.h"
+#include "generators/tuned/windows.h"
 
 namespace pooltune::internal {
 namespace {
@@ -13,6 +14,12 @@ Expr add_if(const KernelIo &io, const Expr &sum, const Expr &won, const Expr &gr
     if (!sum.defined()) return select(won, gradient, io.zero());
     return io.spec.target == Target::X86_64_V4 ? select(won, sum + gradient, sum)
                                                : sum + select(won, gradient, io.zero());
+}
+
+// Whether `output` saved `position`, which counts only if the output `is_real`.
+Expr names(const KernelIo &io, const Partial &output, const Expr &position, const Expr &is_real) {
+    return output.position ==
+           Halide::cast(output.position.type(), select(is_real, position, no_position) + io.hidden_zero());
 }
 
 // For each of `taps` along x, what a column of outputs sends to the cells at these phases of the strides along y and z.
@@ -35,9 +42,7 @@ std::vector<Expr> column_sums(const Tile &tile, const Field &outputs, const Box 
             }
             for (size_t tap = 0; tap < taps.size(); tap++) {
                 const Expr position = constant((z.tap * tile.window(1).kernel + y.tap) * width) + taps[tap];
-                const Expr wanted = Halide::cast(output.position.type(),
-                                                 select(inside, position, no_position) + tile.io().hidden_zero());
-                sums[tap] = add_if(tile.io(), sums[tap], output.position == wanted, output.value);
+                sums[tap] = add_if(tile.io(), sums[tap], names(tile.io(), output, position, inside), output.value);
             }
         }
     }
@@ -60,6 +65,41 @@ Field copy_to_cells(Tile &tile, const Field &outputs, Expr &tap) {
     return tile.hold(tile.define("copies", box, copy.tuple()));
 }
 
+// No phase repeats, so a row of cells is unrolled, and each works out its outputs. Along x, that folds to constants.
+Field gather_adaptive(const Tile &tile, const Field &outputs) {
+    struct Reading {
+        Place output;
+        Expr position = 0, is_real_column = Halide::Internal::const_true(), is_real_row = is_real_column;
+    };
+    const KernelIo &io = tile.io();
+    const Box &box = tile.tiling().result;
+    std::vector<Reading> readings(1);
+    for (int axis = 0; axis < pooled_rank(io.spec.view); axis++) {
+        Window w = tile.window(axis);
+        w.adaptive = true;  // Those that are evenly spaced follow the same formula.
+        const Window covering = transposed(w);
+        const Expr cell = tile.coordinate(box, axis);
+        std::vector<Reading> more;
+        for (int64_t number = 0; number < covering.kernel; number++) {
+            for (Reading reading : readings) {
+                const Expr output = reading.output[axis] = first_tap(covering, cell) + constant(number);
+                reading.position += (cell - first_tap(w, output)) * constant(radix(io.spec.view, axis));
+                Expr &is_real = axis == 0 ? reading.is_real_column : reading.is_real_row;
+                is_real = is_real && output <= last_tap(covering, cell);
+                more.push_back(reading);
+            }
+        }
+        readings = more;
+    }
+    Expr sum;
+    for (const Reading &reading : readings) {
+        const Partial output = tile.read(outputs, box, reading.output);
+        const Expr added = add_if(io, sum, names(io, output, reading.position, reading.is_real_row), output.value);
+        sum = sum.defined() ? select(reading.is_real_column, added, sum) : added;
+    }
+    return tile.define("gradient", box, io.leave(sum));
+}
+
 }  // namespace
 
 // Masking comes before the move along x, so lanes along rows need one shuffle for each tap along x, not two per tap.
@@ -68,6 +108,8 @@ void gather_winners(const KernelIo &io) {
     const Tiling &tiling = tile.tiling();
     const Expr position = Halide::cast(io.position_type(), tile.load(io.saved, 0));
     Field outputs = tile.define_in_tensor("outputs", {io.enter(tile.load(io.source, io.nothing())).value, position});
+
+    if (is_adaptive(io.spec.view)) return tile.store(gather_adaptive(tile, outputs), {.axes = {true}});
 
     std::vector<Expr> taps;
     const bool copies = copies_outputs(io.spec, io.schedule);
@@ -92,9 +134,9 @@ void gather_winners(const KernelIo &io) {
     for (const std::vector<Expr> &sums : by_phase) columns.push_back(mux(phase, sums));
 
     const Field sums = tile.define("columns", box, Halide::Tuple(columns));
-    const Field cells = copies ? sums : spread_axis(tile, sums, 0, true);
-    tile.store(tile.define("gradient", cells.box, io.leave(tile.read(cells, cells.box))),
-               {.run = tile.is_packed(0), .axes = {true, true, true}});
+    tile.store(
+        copies ? tile.define("gradient", box, io.leave(tile.read(sums, box))) : spread_axis(tile, sums, 0, true, true),
+        {.run = tile.is_packed(0), .axes = {true, true, true}});
 }
 
 }  // namespace pooltune::internal

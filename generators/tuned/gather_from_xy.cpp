@@ -11,6 +11,12 @@ struct Tap {
     Expr value, is_real;
 };
 
+// Each tap's gradient is computed between stores, so LLVM shares its work with the others' only if they share loads.
+Expr loaded_once(Tile &tile, const Expr &stored) {
+    const Box &box = tile.tiling().source;
+    return tile.read(tile.hold(tile.define("loaded", box, Halide::Tuple(tile.io().enter(stored).value))), box);
+}
+
 // The taps along x of the window being defined, in the row of its taps `tap_y` and `tap_z`.
 void add_row(Tile &tile, int64_t tap_y, int64_t tap_z, std::vector<Tap> &taps) {
     const KernelIo &io = tile.io();
@@ -51,7 +57,7 @@ void add_row(Tile &tile, int64_t tap_y, int64_t tap_z, std::vector<Tap> &taps) {
             }
             value = tile.read(loads[first][phase], box);
         }
-        taps.push_back({io.enter(value).value, is_real(0, tap) && is_real(1, tap_y) && is_real(2, tap_z)});
+        taps.push_back({loaded_once(tile, value), is_real(0, tap) && is_real(1, tap_y) && is_real(2, tap_z)});
     }
 }
 
@@ -87,12 +93,13 @@ void gather_from_xy(const KernelIo &io) {
     for (int64_t z = 0; z < tile.window(2).kernel; z++) {
         for (int64_t y = 0; y < tile.window(1).kernel; y++) add_row(tile, y, z, taps);
     }
-    const auto load = [&](const Halide::ImageParam &tensor) { return io.enter(tile.load(tensor, io.nothing())).value; };
+    const auto load = [&](const Halide::ImageParam &tensor) {
+        return loaded_once(tile, tile.load(tensor, io.nothing()));
+    };
     Field field =
         tile.define("sent", tile.tiling().source, Halide::Tuple(gradients(io, taps, load(io.y), load(io.source))));
-    for (const int axis : axis_order(io.spec, io.schedule)) field = spread_axis(tile, field, axis, true);
-    tile.store(tile.define("gradient", field.box, io.leave(tile.read(field, field.box))),
-               {.run = tile.is_packed(0), .axes = {true, true, true}});
+    for (const int axis : axis_order(io.spec, io.schedule)) field = spread_axis(tile, field, axis, true, axis == 0);
+    tile.store(field, {.run = tile.is_packed(0), .axes = {true, true, true}});
 }
 
 }  // namespace pooltune::internal

@@ -70,7 +70,7 @@ private:
         switch (io.schedule.algorithm) {
             case Algorithm::Scatter:
                 return scatters_in_place(io.spec, io.schedule) ? scatter_in_place : scatter_winners;
-            case Algorithm::Reduce: return reduce_globally;
+            case Algorithm::Reduce: return reduce_windows;
             case Algorithm::Broadcast: return broadcast_gradient;
             default:
                 if (reads_xy(io.spec.view.op, io.spec.pass)) return gather_from_xy;

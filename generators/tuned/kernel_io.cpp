@@ -62,7 +62,10 @@ Halide::Tuple KernelIo::leave(const Partial &partial) const {
     Expr value = reducer() == Reducer::KeyMax ? from_key(partial.value) : partial.value;
     if (view.op == Op::Lp && !is_backward(spec.pass)) value = lp_root(value, p());
     if (view.op == Op::Avg && is_integer(view.dtype)) value += make_const(value.type(), view.zero_point);
-    value = reducer() == Reducer::Sum ? narrow(view.dtype, value) : narrow_exactly(view.dtype, value);
+    const Nans nans = is_gpu(spec.target) ? Nans::Any : Nans::AsWidened;
+    value = reducer() == Reducer::Sum ? narrow(view.dtype, value, nans) : narrow_exactly(view.dtype, value);
+    // LLVM would convert again in each store of the value, and such stores are half as fast.
+    if (view.dtype == DataType::F16 && is_x86(spec.target)) value = hidden(value);
     if (!has_position(reducer())) return Halide::Tuple(value);
     return {value, narrow_position(partial.position, saved_type(), has_avx512(spec.target))};
 }

@@ -80,7 +80,7 @@ void gather_winners(const KernelIo &io);  // Separable max backward.
 void gather_from_xy(const KernelIo &io);  // Separable, where reads_xy().
 void scatter_winners(const KernelIo &io);
 void scatter_in_place(const KernelIo &io);
-void reduce_globally(const KernelIo &io);
+void reduce_windows(const KernelIo &io);
 void broadcast_gradient(const KernelIo &io);
 
 }  // namespace pooltune::internal

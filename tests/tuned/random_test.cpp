@@ -11,6 +11,24 @@
 namespace pooltune::internal {
 namespace {
 
+void expect_right(const Request &request, const KernelSpec &spec, const Schedule &schedule) {
+    SCOPED_TRACE(signature(spec.view) + " " + std::string(name(spec.pass)) + " " + std::string(name(spec.target)) +
+                 " " + to_string(schedule) + "\n" + describe_request(request));
+    const BuiltKernel kernel(request, spec, schedule);
+    EXPECT_EQ(Verifier(request, spec.pass).check(kernel.context(1), kernel.context(3), true), "");
+    const bool is_small = resolve(request).input_elements() <= 1500;
+    if (is_small && launch(spec, schedule).has_twin) {
+        EXPECT_EQ(check_lone_nans(kernel.context(1), request, spec.pass), "");
+    }
+}
+
+KernelSpec random_spec(const Request &request, std::mt19937 &random) {
+    const Problem problem = resolve(request);
+    const std::vector<Pass> passes = problem.kernel_passes();
+    const Pass pass = passes[random() % passes.size()];
+    return {make_view(problem, pass), pass, std::min(all_targets[random() % all_targets.size()], host_target())};
+}
+
 class RandomSchedule : public testing::TestWithParam<int> {};
 
 TEST_P(RandomSchedule, MatchesTheReference) {
@@ -28,25 +46,39 @@ TEST_P(RandomSchedule, MatchesTheReference) {
             limits.adaptive = true;
         }
         request = random_request(random(), limits);
-        const Problem problem = resolve(request);
-        const std::vector<Pass> passes = problem.kernel_passes();
-        const Pass pass = passes[random() % passes.size()];
-        spec = {make_view(problem, pass), pass, std::min(all_targets[random() % all_targets.size()], host_target())};
+        spec = random_spec(request, random);
         schedule = random_schedule(Space(spec), random);
     }
-    SCOPED_TRACE(signature(spec.view) + " " + std::string(name(spec.pass)) + " " + std::string(name(spec.target)) +
-                 " " + to_string(schedule) + "\n" + describe_request(request));
-    const BuiltKernel kernel(request, spec, schedule);
-    EXPECT_EQ(Verifier(request, spec.pass).check(kernel.context(1), kernel.context(3), true), "");
-    const bool is_small = resolve(request).input_elements() <= 1500;
-    if (is_small && launch(spec, schedule).has_twin) {
-        EXPECT_EQ(check_lone_nans(kernel.context(1), request, spec.pass), "");
+    expect_right(request, spec, schedule);
+}
+
+// Few, large windows, as pyramid pooling has. The draws above seldom make them.
+class RandomPyramid : public testing::TestWithParam<int> {};
+
+TEST_P(RandomPyramid, MatchesTheReference) {
+    std::mt19937 random(GetParam());
+    const auto up_to = [&](int64_t most) { return 1 + static_cast<int64_t>(random() % most); };
+    for (;;) {
+        Request request{.op = random() % 2 == 0 ? Op::Max : Op::Avg,
+                        .dtype = random() % 2 == 0 ? DataType::F32 : all_dtypes[random() % all_dtypes.size()],
+                        .layout = random() % 2 == 0 ? first : last,
+                        .shape = {up_to(2), up_to(random() % 2 == 0 ? 5 : 70)}};
+        const int64_t rank = up_to(3);
+        for (int64_t axis = 1; axis <= rank; axis++) {
+            request.output_size.push_back(up_to(7));
+            request.shape.push_back(request.output_size.back() + up_to(axis == rank ? 150 / rank : 60 / rank / rank));
+        }
+        const KernelSpec spec = random_spec(request, random);
+        const Schedule schedule = random_schedule(Space(spec), random);
+        if (schedule.algorithm == (is_backward(spec.pass) ? Algorithm::Separable : Algorithm::Reduce))
+            return expect_right(request, spec, schedule);
     }
 }
 
 const int first_seed = from_environment("POOLTUNE_FIRST_SEED", 0);
-INSTANTIATE_TEST_SUITE_P(Seeds, RandomSchedule,
-                         testing::Range(first_seed, first_seed + from_environment("POOLTUNE_SEEDS", 200)));
+const int seeds = from_environment("POOLTUNE_SEEDS", 200);
+INSTANTIATE_TEST_SUITE_P(Seeds, RandomSchedule, testing::Range(first_seed, first_seed + seeds));
+INSTANTIATE_TEST_SUITE_P(Seeds, RandomPyramid, testing::Range(first_seed, first_seed + seeds / 8));
 
 }  // namespace
 }  // namespace pooltune::internal
