@@ -21,9 +21,8 @@ constexpr std::string_view too_much_stack = "the tile needs over 64 KB of stack"
 
 // Reduce has no borders, and shares nothing between windows.
 bool has_large_windows(const View &view) {
-    return view.taps() >= 9 && std::ranges::all_of(view.windows, [](const Window &w) {
-               if (w.adaptive) return w.length >= 2 * w.outputs;
-               return !w.is_clipped() && w.dilation == 1 && (w.outputs == 1 || 2 * w.kernel < 3 * w.stride);
+    return view.taps() >= 12 && std::ranges::all_of(view.windows, [](const Window &w) {
+               return (w.adaptive || !w.is_clipped()) && w.dilation == 1 && w.outputs * w.kernel <= 2 * w.length;
            });
 }
 
@@ -47,8 +46,8 @@ Verdict check_algorithm(const KernelSpec &spec, Algorithm algorithm) {
         case Algorithm::Scatter: return unless(winners && !global, "scatter is for the backward pass of sliding max");
         case Algorithm::Reduce:
             return unless(!backward && (global || has_large_windows(spec.view)),
-                          "reduce is for the forward passes of global pooling, and of unpadded windows of 9 taps or "
-                          "more that overlap little");
+                          "reduce is for the forward passes of global pooling, and of unpadded windows of 12 taps or "
+                          "more that overlap by about half at most");
         default:
             if (spec.pass == Pass::BackwardFromXY && spec.view.ties != Ties::All)
                 return "broadcast from x and y needs ties: all";
