@@ -85,11 +85,15 @@ void pool_by_axes(const KernelIo &io) {
 
     Partial loaded = io.enter(tile.load(io.source, io.nothing()));
     if (backward) loaded.value = divide(view, loaded.value, share(tile, source));
-    const bool is_cheap = backward ? view.divisor == Divisor::Number : !takes_logarithms(io.spec);
+    const std::vector<int> order = axis_order(io.spec, io.schedule);
+    // A product for each of a few taps costs less than shuffling them.
+    const Window &w = tile.window(0);
+    const bool loads_taps =
+        tile.is_packed(0) && order.front() == 0 && w.stride == 1 && w.kernel <= 3 && !w.adaptive && w.is_fixed();
+    const bool is_cheap = backward ? view.divisor == Divisor::Number || loads_taps : !takes_logarithms(io.spec);
     Field field =
         is_cheap ? tile.define_in_tensor("loaded", loaded.tuple()) : tile.define("loaded", source, loaded.tuple());
 
-    const std::vector<int> order = axis_order(io.spec, io.schedule);
     for (const int axis : order) {
         field = backward ? transpose_axis(tile, field, axis)
                          : pool_axis(tile, field, axis, tile.window(axis), radix(view, axis));

@@ -89,6 +89,8 @@ std::vector<Case> cases() {
         {"AdaptiveGradient", adaptive(Op::Avg, last, {1, 16, 52, 5}, {7, 8}), backward, schedule("staged", "channels")},
         {"IndicesThatRound", adaptive(Op::Avg, first, {1, 2, 8, 10}, {5, 1}), backward,
          schedule("separable", "planes", {{"start", "along"}})},
+        {"SharesOfLoadedTaps", sliding(Op::Avg, last, {1, 3, 5, 23}, {3}, 1, 1, {1, 2}), backward,
+         schedule("separable", "rows", {{"tile_width", "8"}, {"tile_height", "2"}, {"start", "along"}})},
         {"AdaptiveScatter", adaptive(Op::Max, last, {2, 16, 13, 5}, {6, 8}), backward, schedule("scatter", "channels")},
         {"AdaptiveGather", adaptive(Op::Max, last, {2, 20, 7, 9, 10}, {3, 13, 6}), backward,
          schedule("separable", "channels", {{"prefetch", "256"}})},
