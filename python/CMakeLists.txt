@@ -8,7 +8,8 @@ if(NOT nanobind_FOUND)
 endif()
 
 set(package ${CMAKE_CURRENT_BINARY_DIR}/pooltune)
-nanobind_add_module(pooltune_python NB_SUPPRESS_WARNINGS native/array.cpp native/array_plan.cpp native/module.cpp)
+nanobind_add_module(pooltune_python NB_SUPPRESS_WARNINGS
+    native/array.cpp native/array_call.cpp native/array_plan.cpp native/module.cpp)
 target_link_libraries(pooltune_python PRIVATE pooltune_options pooltune_runtime ${CMAKE_DL_LIBS})
 # Another copy of the runtime in the process must not take this one's calls.
 target_link_options(pooltune_python PRIVATE LINKER:--exclude-libs,ALL)

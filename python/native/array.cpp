@@ -2,8 +2,10 @@
 
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
+#include <sys/mman.h>
 
 #include <algorithm>
+#include <numeric>
 #include <span>
 #include <unordered_map>
 
@@ -37,10 +39,16 @@ struct ExchangeApi {
 namespace {
 
 constexpr uint64_t read_only_flag = 1;
+constexpr size_t huge_page = size_t{2} << 20;
 
-// Null if the type has none. A failed lookup is slow, so each type is asked once, and kept alive.
-const ExchangeApi *exchange_api(nb::handle type) {
-    static std::unordered_map<PyObject *, const ExchangeApi *> known;
+struct Library {
+    const ExchangeApi *api = nullptr;
+    nb::handle is_neg;  // DLPack hands over the memory of PyTorch's lazily negated views as it is.
+};
+
+// A failed lookup is slow, so each type is asked once, and kept alive.
+const Library &library_of(nb::handle type) {
+    static std::unordered_map<PyObject *, Library> known;
     if (const auto found = known.find(type.ptr()); found != known.end()) return found->second;
     const nb::object capsule = nb::getattr(type, "__dlpack_c_exchange_api__", nb::none());
     const ExchangeApi *api = nullptr;
@@ -48,7 +56,12 @@ const ExchangeApi *exchange_api(nb::handle type) {
         api = static_cast<const ExchangeApi *>(PyCapsule_GetPointer(capsule.ptr(), "dlpack_exchange_api"));
     }
     while (api != nullptr && api->major != 1) api = api->previous;
-    return known[type.inc_ref().ptr()] = api;
+    const Library library{api, nb::getattr(type, "is_neg", nb::none()).release()};
+    return known[type.inc_ref().ptr()] = library;
+}
+
+nb::object helper(const char *name) {
+    return nb::module_::import_("pooltune._arrays").attr(name);
 }
 
 std::string dtype_name(nb::dlpack::dtype dtype) {
@@ -101,7 +114,8 @@ TensorSpec::TensorSpec(std::vector<int64_t> shape, nb::dlpack::dtype dtype, Layo
       strides_(dense_strides(shape_, layout)),
       dtype_(dtype),
       layout_(layout),
-      device_(device) {}
+      device_(device),
+      bytes_(std::accumulate(shape_.begin(), shape_.end(), size_t{dtype.bits} / 8, std::multiplies<size_t>())) {}
 
 void TensorSpec::check(const char *argument, const dltensor &tensor) const {
     if (tensor.dtype != dtype_) {
@@ -131,28 +145,39 @@ void TensorSpec::check(const char *argument, const dltensor &tensor) const {
     }
 }
 
-nb::object TensorSpec::allocate(nb::handle like) const {
-    if (!allocator_.is_valid()) {
-        const nb::object made = nb::module_::import_("pooltune._arrays")
-                                    .attr("allocator")(shape_, strides_, dtype_name(dtype_), device_ == Device::Cpu);
-        if (!allocator_.is_valid()) allocator_ = made;  // Another thread may have run meanwhile.
+nb::object TensorSpec::allocate(nb::handle like, nb::dlpack::device device) const {
+    Allocator allocator = latest_;  // A copy, since another thread may run during any call of Python.
+    if (!allocator.type.is(like.type()) || allocator.device_id != device.device_id) {
+        allocator = {nb::borrow(like.type()),
+                     helper("allocator")(like, shape_, strides_, dtype_name(dtype_), device_ == Device::Cpu),
+                     device.device_id};
+        latest_ = allocator;
     }
-    return allocator_(like);
+    return allocator.make();
 }
 
-Array::Array(const char *argument, nb::handle object, const TensorSpec &spec, Access access)
-    : api_(exchange_api(object.type())) {
+void TensorSpec::advise_huge_pages(void *data) const {
+    if (device_ != Device::Cpu || bytes_ < 2 * huge_page) return;
+    const size_t skipped = -reinterpret_cast<uintptr_t>(data) % huge_page;
+    madvise(static_cast<std::byte *>(data) + skipped, (bytes_ - skipped) / huge_page * huge_page, MADV_HUGEPAGE);
+}
+
+Array::Array(const char *argument, nb::handle object, const TensorSpec &spec, Access access, nb::handle stream) {
+    const Library &library = library_of(object.type());
+    api_ = library.api;
     bool read_only = false;
-    const dltensor tensor = api_ != nullptr ? exchange(object, read_only) : import(argument, object, access, read_only);
-    if (read_only && access == Access::Write) throw std::invalid_argument(concat(argument, " is read-only"));
+    const dltensor tensor = api_ != nullptr ? exchange(object, read_only)
+                            : spec.device() == Device::Cpu
+                                ? import(argument, object, access, read_only)
+                                : import(argument, helper("ordered_before")(object, stream), access, read_only);
+    if (read_only && access != Access::Read) throw std::invalid_argument(concat(argument, " is read-only"));
     spec.check(argument, tensor);
-    // DLPack hands over the memory of PyTorch's lazily negated views as it is.
-    static const nb::handle is_neg = PyUnicode_InternFromString("is_neg");
-    if (const nb::object test = api_ != nullptr ? nb::getattr(object, is_neg, nb::none()) : nb::none();
-        !test.is_none() && nb::cast<bool>(test()))
+    if (access != Access::WriteNew && !library.is_neg.is_none() && nb::cast<bool>(library.is_neg(object))) {
         throw std::invalid_argument(concat(argument, " is a negated view: pass its resolve_neg()"));
+    }
     device_ = tensor.device;
     data_ = static_cast<std::byte *>(tensor.data) + tensor.byte_offset;
+    if (access == Access::WriteNew) spec.advise_huge_pages(data_);
 }
 
 dltensor Array::exchange(nb::handle object, bool &read_only) {
@@ -175,8 +200,7 @@ dltensor Array::import(const char *argument, nb::handle object, Access access, b
     nb::dlpack::dtype dtype;
     if (!object.is_none() && attempt(object)) {
         dtype = imported_.dtype();
-    } else if (const nb::object bits = nb::module_::import_("pooltune._arrays").attr("bfloat16_bits")(object);
-               !bits.is_none() && attempt(bits)) {
+    } else if (const nb::object bits = helper("bfloat16_bits")(object); !bits.is_none() && attempt(bits)) {
         dtype = {static_cast<uint8_t>(dtype_code::Bfloat), 16, 1};
     } else if (object.is_none()) {
         throw nb::type_error(concat(argument, " is missing, but this plan's operator needs it").c_str());

@@ -24,15 +24,6 @@ nb::dlpack::dtype position_type(const Plan &plan) {
     return scalar(dtype_code::UInt, outputs == 0 ? 8 : plan.saved_bytes() / outputs * 8);
 }
 
-// The caller's `out`, or else a new array.
-struct Output {
-    Output(const char *argument, nb::handle out, const TensorSpec &spec, nb::handle like)
-        : object(out.is_none() ? spec.allocate(like) : nb::borrow(out)), array(argument, object, spec, Access::Write) {}
-
-    nb::object object;
-    Array array;
-};
-
 }  // namespace
 
 ArrayPlan::ArrayPlan(const Context &context, const Problem &problem)
@@ -46,9 +37,8 @@ ArrayPlan::ArrayPlan(const Context &context, const Problem &problem)
                problem.device) {}
 
 template <class Pass>
-void ArrayPlan::run(Pass pass, Call call, const Array &source, nb::handle stream) {
-    call.stream = stream.is_none() ? source.stream() : PyLong_AsVoidPtr(stream.ptr());
-    if (PyErr_Occurred() != nullptr) nb::raise_python_error();
+void ArrayPlan::run(Pass pass, Call call, const ArrayCall &arrays) {
+    call.stream = arrays.stream();
     if (open_mp_) {
         call.parallel_for = OpenMp::parallel_for;
         call.pool = &*open_mp_;
@@ -57,10 +47,10 @@ void ArrayPlan::run(Pass pass, Call call, const Array &source, nb::handle stream
     std::invoke(pass, plan_, call);
 }
 
-Array ArrayPlan::unpool_indices(nb::handle indices) const {
-    if (op_ == Op::Unpool) return {"indices", indices, indices_, Access::Read};
+void *ArrayPlan::unpool_indices(ArrayCall &arrays, nb::handle indices) const {
+    if (op_ == Op::Unpool) return arrays.read("indices", indices, indices_);
     if (!indices.is_none()) throw nb::type_error("indices is given, but only op unpool reads it");
-    return {};
+    return nullptr;
 }
 
 void ArrayPlan::require_max() const {
@@ -68,10 +58,10 @@ void ArrayPlan::require_max() const {
 }
 
 nb::object ArrayPlan::forward(nb::handle x, nb::handle indices, nb::handle out, nb::handle stream) {
-    const Array source("x", x, x_, Access::Read);
-    const Array where = unpool_indices(indices);
-    const Output y("out", out, y_, x);
-    run(&Plan::forward, {.x = source.data(), .y = y.array.data(), .saved = where.data()}, source, stream);
+    ArrayCall arrays("x", x, x_, stream);
+    void *where = unpool_indices(arrays, indices);
+    const auto y = arrays.write("out", out, y_);
+    run(&Plan::forward, {.x = arrays.source(), .y = y.data, .saved = where}, arrays);
     return y.object;
 }
 
@@ -80,16 +70,12 @@ nb::tuple ArrayPlan::forward_training(nb::handle x, nb::handle indices, nb::hand
         throw nb::type_error("out must be a tuple of y and saved, either of which may be None");
     }
     const auto given = [&](int i) { return out.is_none() ? out : nb::handle(PyTuple_GET_ITEM(out.ptr(), i)); };
-    if (op_ != Op::Max) {
-        if (!given(1).is_none()) throw nb::type_error("out[1] is given, but only op max saves positions");
-        return nb::make_tuple(forward(x, indices, given(0), stream), indices);
-    }
-    const Array source("x", x, x_, Access::Read);
-    unpool_indices(indices);
-    const Output y("out[0]", given(0), y_, x);
-    const Output saved("out[1]", given(1), positions_, x);
-    run(&Plan::forward_training, {.x = source.data(), .y = y.array.data(), .saved = saved.array.data()}, source,
-        stream);
+    if (op_ != Op::Max && !given(1).is_none()) throw nb::type_error("out[1] is given, but only op max saves positions");
+    ArrayCall arrays("x", x, x_, stream);
+    ArrayCall::Output saved{nb::borrow(indices), unpool_indices(arrays, indices)};
+    const auto y = arrays.write("out[0]", given(0), y_);
+    if (op_ == Op::Max) saved = arrays.write("out[1]", given(1), positions_);
+    run(&Plan::forward_training, {.x = arrays.source(), .y = y.data, .saved = saved.data}, arrays);
     return nb::make_tuple(y.object, saved.object);
 }
 
@@ -97,36 +83,35 @@ nb::object ArrayPlan::backward(nb::handle dy, nb::handle saved, nb::handle x, nb
                                nb::handle stream) {
     const bool from_xy = op_ == Op::Max && saved.is_none();
     if (from_xy && x.is_none() && y.is_none()) throw nb::type_error("backward of max needs saved, or both x and y");
-    const Array source("dy", dy, y_, Access::Read);
-    Array where, input, output;
+    ArrayCall arrays("dy", dy, y_, stream);
+    Call call{.dy = arrays.source()};
     if (from_xy || op_ == Op::Lp) {
-        input = {"x", x, x_, Access::Read};
-        output = {"y", y, y_, Access::Read};
+        call.x = arrays.read("x", x, x_);
+        call.y = arrays.read("y", y, y_);
     } else if (op_ != Op::Avg) {
-        where = {"saved", saved, op_ == Op::Max ? positions_ : indices_, Access::Read};
+        call.saved = arrays.read("saved", saved, op_ == Op::Max ? positions_ : indices_);
     }
-    const Output dx("out", out, x_, dy);
-    run(from_xy ? &Plan::backward_from_xy : &Plan::backward,
-        {.x = input.data(), .y = output.data(), .dy = source.data(), .saved = where.data(), .dx = dx.array.data()},
-        source, stream);
+    const auto dx = arrays.write("out", out, x_);
+    call.dx = dx.data;
+    run(from_xy ? &Plan::backward_from_xy : &Plan::backward, call, arrays);
     return dx.object;
 }
 
 nb::object ArrayPlan::indices(nb::handle saved, nb::handle out, nb::handle stream) {
     require_max();
-    const Array source("saved", saved, positions_, Access::Read);
-    const Output result("out", out, indices_, saved);
-    const auto convert = [&](const Plan &plan, const Call &call) { plan.saved_to_indices(call, result.array.data()); };
-    run(convert, {.saved = source.data()}, source, stream);
+    ArrayCall arrays("saved", saved, positions_, stream);
+    const auto result = arrays.write("out", out, indices_);
+    const auto convert = [&](const Plan &plan, const Call &call) { plan.saved_to_indices(call, result.data); };
+    run(convert, {.saved = arrays.source()}, arrays);
     return result.object;
 }
 
 nb::object ArrayPlan::saved_from(nb::handle indices, nb::handle out, nb::handle stream) {
     require_max();
-    const Array source("indices", indices, indices_, Access::Read);
-    const Output result("out", out, positions_, indices);
-    const auto convert = [&](const Plan &plan, const Call &call) { plan.indices_to_saved(call, source.data()); };
-    run(convert, {.saved = result.array.data()}, source, stream);
+    ArrayCall arrays("indices", indices, indices_, stream);
+    const auto result = arrays.write("out", out, positions_);
+    const auto convert = [&](const Plan &plan, const Call &call) { plan.indices_to_saved(call, arrays.source()); };
+    run(convert, {.saved = result.data}, arrays);
     return result.object;
 }
 

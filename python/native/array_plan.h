@@ -1,7 +1,7 @@
 // A plan that takes Python arrays. _native.pyi documents its methods.
 #pragma once
 
-#include "python/native/array.h"
+#include "python/native/array_call.h"
 #include "python/native/open_mp.h"
 
 namespace pooltune::python {
@@ -21,11 +21,11 @@ public:
     nb::object saved_from(nb::handle indices, nb::handle out, nb::handle stream);
 
 private:
-    Array unpool_indices(nb::handle indices) const;
+    void *unpool_indices(ArrayCall &arrays, nb::handle indices) const;
     void require_max() const;
-    // Calls `pass` without the GIL, on `stream` or else on that of `source`.
+    // Calls `pass` without the GIL.
     template <class Pass>
-    void run(Pass pass, Call call, const Array &source, nb::handle stream);
+    void run(Pass pass, Call call, const ArrayCall &arrays);
 
     Op op_;
     Plan plan_;

@@ -10,9 +10,8 @@ COMMAND = Path(__file__).parent / "bin" / "pooltune"
 
 def main() -> None:
     os.environ.setdefault("POOLTUNE_PYTHON", sys.executable)
-    signal.signal(
-        signal.SIGPIPE, signal.SIG_DFL
-    )  # Python ignores it, and exec keeps that.
+    # Python ignores it, and exec keeps that.
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     os.execv(COMMAND, ["pooltune", *sys.argv[1:]])
 
 

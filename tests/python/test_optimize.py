@@ -1,6 +1,7 @@
 """pooltune.torch.optimize, with its timings replaced by given ones."""
 
 import copy
+import inspect
 import io
 
 import pytest
@@ -68,7 +69,7 @@ def test_it_swaps_what_is_faster_and_says_why_not_the_rest(run, capsys):
     ]
     assert plans_run_by(model) == ["max"]
     layer = _plans.Layer("max", False, (), (2, 2), (2, 2))
-    assert _plans.plan_for(layer, (2, 8, 8, 8), X).is_tuned("forward")
+    assert _plans.step_for(layer, (2, 8, 8, 8), X).plan.is_tuned("forward")
     assert_close(model(X), make_model().eval()(X))
 
 
@@ -125,6 +126,18 @@ def test_a_pickle_works_without_its_kernels(run):
     with pytest.warns(UserWarning, match="untuned"):
         other = torch.load(io.BytesIO(elsewhere), weights_only=False)
     assert_close(other(X), model(X))
+
+
+def test_it_says_what_it_cannot_take(capsys):
+    optimize(nn.MaxPool2d(2), X.to("meta"))
+    assert "left     max_pool2d in the model" in (out := capsys.readouterr().out)
+    assert "torch.float32 Tensor of shape (2, 3, 8, 8) on meta" in out
+
+
+def test_a_swapped_forward_keeps_its_signature(run):
+    swapped = run(make_model().eval())[6]
+    assert "forward" in vars(swapped)
+    assert inspect.signature(swapped.forward) == inspect.signature(Branch().forward)
 
 
 def test_it_times_both_ways():

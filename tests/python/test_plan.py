@@ -2,9 +2,11 @@
 
 import ctypes
 import pickle
+import re
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -147,6 +149,28 @@ def test_empty_batch():
     plan = Plan(**HALVING | {"shape": (0, 3, 4, 6)})
     y, saved = plan.forward_training(np.empty((0, 3, 4, 6), np.float32))
     assert y.shape == (0, 3, 2, 3) and plan.backward(y, saved).shape == (0, 3, 4, 6)
+
+
+def test_a_plan_made_only_for_training():
+    plan = Plan(**{**HALVING, "op": "avg"}, passes=["forward_training", "backward"])
+    y, saved = plan.forward_training(np.ones(SHAPE, np.float32))
+    assert saved is None and (y == 1).all() and (plan.backward(y) == 0.25).all()
+
+
+def test_a_large_result_asks_for_huge_pages():
+    if not Path("/sys/kernel/mm/transparent_hugepage").exists():
+        pytest.skip("this kernel has no huge pages")
+    torch = pytest.importorskip("torch")  # NumPy asks by itself.
+    plan = Plan(op="avg", shape=(1, 1, 9 << 20), kernel="global")
+    dx = plan.backward(torch.ones(1, 1, 1))
+    middle = dx.data_ptr() + dx.nbytes // 2
+    mappings = re.findall(
+        r"^(\w+)-(\w+) .*?^VmFlags:(.*?)$",
+        Path("/proc/self/smaps").read_text(),
+        re.M | re.S,
+    )
+    (flags,) = (f for a, b, f in mappings if int(a, 16) <= middle < int(b, 16))
+    assert "hg" in flags.split()
 
 
 class OnlyDlpack:

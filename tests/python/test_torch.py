@@ -9,7 +9,7 @@ torch = pytest.importorskip("torch")
 import pooltune.torch as ours  # noqa: E402
 import torch.nn.functional as F  # noqa: E402
 from pooltune import Plan  # noqa: E402
-from pooltune.torch import _plans  # noqa: E402
+from pooltune.torch import _dispatch, _plans  # noqa: E402
 from pooltune.torch._functional import FUNCTIONS  # noqa: E402
 from torch.testing import assert_close  # noqa: E402
 
@@ -45,6 +45,8 @@ def assert_runs_as_pytorch(name, x, *args, **kwargs):
         results = with_gradient(FUNCTIONS[name], x, *args, **kwargs)
     assert plans, "it went to PyTorch"
     assert_close(results, with_gradient(getattr(F, name), x, *args, **kwargs))
+    again = with_gradient(FUNCTIONS[name], x, *args, **kwargs)  # By any shortcut.
+    assert_close(again, results, rtol=0, atol=0)
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)
@@ -62,15 +64,12 @@ def test_inputs_of_every_form(name):
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)
-def test_results_have_pytorchs_memory_format(name):
+@pytest.mark.parametrize("trains", [False, True])
+def test_results_have_pytorchs_memory_format(name, trains):
     x, args = example(name)
-    x = x.movedim(1, -1).contiguous().movedim(-1, 1)
-    y = FUNCTIONS[name](x, *args)
-    assert (
-        y.is_contiguous()
-        if "1d" in name
-        else y.stride() == getattr(F, name)(x, *args).stride()
-    )
+    x = x.movedim(1, -1).contiguous().movedim(-1, 1).requires_grad_(trains)
+    for _ in range(2):
+        assert FUNCTIONS[name](x, *args).stride() == getattr(F, name)(x, *args).stride()
 
 
 @pytest.mark.parametrize("name", [name for name in FUNCTIONS if "max" in name])
@@ -88,6 +87,7 @@ def test_signature(name):
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_autocast(name):
     x, args = example(name, torch.bfloat16)
+    assert FUNCTIONS[name](x, *args).dtype == torch.bfloat16
     with torch.autocast("cpu", torch.bfloat16):
         for more in [{}, {"return_indices": True}] if "max_pool" in name else [{}]:
             expected = getattr(F, name)(x, *args, **more)
@@ -137,6 +137,7 @@ def test_pytorchs_own_samples(name):
             "nothing",
             _plans.Layer("avg", False, (), [3], [2], [1], (), True, True),
         ),
+        ("adaptive_max_pool1d", "positions", _plans.Layer("max", True, [3])),
         ("max_unpool2d", "nothing", _plans.Layer("unpool", False, [7, 7])),
     ],
 )
@@ -201,6 +202,33 @@ def test_the_plan_cache_is_bounded():
             x = torch.randn(1, 2, length)
             assert_close(ours.max_pool1d(x, 2), F.max_pool1d(x, 2))
     assert len(plans) == 200 > _plans._plan.cache_info().currsize
+    assert len(_plans.shortcuts) <= _plans.MAX_PLANS
+
+
+def test_a_shortcut_serves_only_calls_like_its_first(monkeypatch):
+    x, kernel = torch.randn(2, 3, 6, 6), [2, 2]
+    expected = ours.max_pool2d(x, kernel)
+    with monkeypatch.context() as patch:
+        patch.delattr(_dispatch, "_adapt")
+        assert_close(ours.max_pool2d(x, kernel), expected)
+    for other in (torch._neg_view(x), x.mT, x.double(), x[:1]):
+        assert_close(ours.max_pool2d(other, kernel), F.max_pool2d(other, kernel))
+    assert_close(ours.max_pool2d(x, kernel, return_indices=True)[0], expected)
+    kernel[0], size = 3, torch.tensor(2)
+    assert ours.max_pool2d(x, kernel).shape == (2, 3, 2, 3)
+    assert ours.max_pool2d(x, (size, size)).shape == (2, 3, 3, 3)
+    assert ours.max_pool2d(x, (size.add_(1), size)).shape == (2, 3, 2, 2)
+
+
+def test_results_are_ordinary_tensors():
+    x = torch.randn(2, 3, 6, 6)
+    with torch.inference_mode():
+        assert ours.max_pool2d(x, 2).is_inference()
+    y = ours.max_pool2d(x, 2)
+    assert not y.is_inference() and y.resize_(1000).share_memory_().is_shared()
+    y = ours.max_pool2d(x.requires_grad_(), 2).relu_()
+    expected = torch.autograd.grad(F.max_pool2d(x, 2).relu().sum(), x)
+    assert_close(torch.autograd.grad(y.sum(), x), expected)
 
 
 def test_pytorchs_threads_do_the_work():
@@ -212,7 +240,7 @@ def test_pytorchs_threads_do_the_work():
         assert_close(ours.max_pool2d(x, 3), expected)
         assert set(os.listdir("/proc/self/task")) <= set(threads)
         layer = _plans.Layer("max", False, (), (3, 3), (3, 3))
-        assert "on 3 threads" in _plans.plan_for(layer, x.shape, x).explain()
+        assert "on 3 threads" in _plans.step_for(layer, x.shape, x).plan.explain()
     finally:
         torch.set_num_threads(before)
 

@@ -14,8 +14,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from pooltune._plan import Plan
-from pooltune.torch._plans import Layer, plan_for
+from pooltune.torch._plans import Layer, Step, step_for
 
 _LAYER = (
     "str op, bool channels_last, SymInt[] output_size, SymInt[] kernel, SymInt[] stride, "
@@ -23,48 +22,60 @@ _LAYER = (
     "SymInt? divisor_override"
 )
 _BYTE_TAPS = 256  # The most whose positions take one byte.
+_TRAINING_KEEPS = {"max": "positions", "avg": "nothing", "unpool": "nothing"}
+_CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
+
+_has_storage = torch._C._has_storage
+_dispatch_modes = torch._C._len_torch_dispatch_stack
+_is_tracing = torch._C._is_tracing
 
 
 def is_plain(tensor: Tensor) -> bool:
     """Whether its memory can be read here with nothing that watches PyTorch missing it."""
     return (
-        torch._C._has_storage(tensor)
+        _has_storage(tensor)
         and not tensor.is_nested
-        and not torch._C._len_torch_dispatch_stack()
-        and not torch._C._is_tracing()
+        and not _dispatch_modes()
+        and not _is_tracing()
     )
 
 
-def _format(layer: Layer, axes: int) -> torch.memory_format:
+def is_lazy(tensor: Tensor) -> bool:
+    """These two kinds have values that are not in their memory."""
+    return tensor.is_neg() or tensor._is_zerotensor()
+
+
+def dense(tensor: Tensor, layer: Layer) -> Tensor:
+    """The tensor itself, if a plan can read it."""
     if not layer.channels_last:
-        return torch.contiguous_format
-    return torch.channels_last if axes == 4 else torch.channels_last_3d
+        tensor = tensor.contiguous()
+    elif (axes := tensor.dim()) > 3:
+        tensor = tensor.contiguous(memory_format=_CHANNELS_LAST[axes])
+    elif not tensor.mT.is_contiguous():
+        tensor = tensor.mT.contiguous().mT
+    return tensor.clone() if is_lazy(tensor) else tensor
 
 
-def _dense(tensor: Tensor, layer: Layer) -> Tensor:
-    tensor = tensor.contiguous(memory_format=_format(layer, tensor.dim()))
-    # These two kinds have values that are not in their memory.
-    return tensor.clone() if tensor.is_neg() or tensor._is_zerotensor() else tensor
+def _forward(step: Step, x: Tensor, indices: Tensor | None, keep: str) -> Any:
+    """y and what is kept. x is dense."""
+    plan = step.plan
+    if keep == "positions":
+        return plan.forward_training(x)
+    if keep == "indices":
+        y, saved = plan.forward_training(x)
+        return y, plan.indices(saved)
+    if indices is not None:
+        indices = dense(indices, step.layer)
+    return plan.forward(x, indices), indices
 
 
-def _forward(
-    plan: Plan, x: Tensor, indices: Tensor | None, keep: str, layer: Layer
-) -> tuple[Tensor, Any]:
-    x = _dense(x, layer)
-    if keep == "nothing":
-        return plan.forward(
-            x, None if indices is None else _dense(indices, layer)
-        ), None
-    y, saved = plan.forward_training(x)
-    return y, plan.indices(saved) if keep == "indices" else saved
-
-
-def _backward(plan: Plan, dy: Tensor, kept: Tensor | None, layer: Layer) -> Tensor:
+def _backward(step: Step, dy: Tensor, kept: Tensor | None) -> Tensor:
+    plan, layer, _ = step
     if kept is not None:
-        kept = _dense(kept, layer)  # A saved-tensor hook may have changed its layout.
+        kept = dense(kept, layer)  # A saved-tensor hook may have changed its layout.
         if kept.dtype == torch.int64 and layer.op == "max":
             kept = plan.saved_from(kept)
-    return plan.backward(_dense(dy, layer), kept)
+    return plan.backward(dense(dy, layer), kept)
 
 
 def _layer(fields: Sequence[Any]) -> Layer:
@@ -80,8 +91,8 @@ def _layer(fields: Sequence[Any]) -> Layer:
 )
 def _pool(x: Tensor, indices: Tensor | None, keep: str, *fields: Any) -> Any:
     layer = _layer(fields)
-    y, kept = _forward(plan_for(layer, x.shape, x), x, indices, keep, layer)
-    return y, x.new_empty(0, dtype=torch.uint8) if kept is None else kept
+    y, kept = _forward(step_for(layer, x.shape, x), dense(x, layer), indices, keep)
+    return y, x.new_empty(0, dtype=torch.uint8) if keep == "nothing" else kept
 
 
 @torch.library.custom_op(
@@ -90,13 +101,13 @@ def _pool(x: Tensor, indices: Tensor | None, keep: str, *fields: Any) -> Any:
     schema=f"(Tensor dy, Tensor? kept, SymInt[] shape, {_LAYER}) -> Tensor",
 )
 def _pool_backward(dy: Tensor, kept: Tensor | None, shape: Any, *fields: Any) -> Tensor:
-    layer = _layer(fields)
-    return _backward(plan_for(layer, tuple(shape), dy), dy, kept, layer)
+    return _backward(step_for(_layer(fields), tuple(shape), dy), dy, kept)
 
 
 def _empty(like: Tensor, shape: Any, dtype: torch.dtype, layer: Layer) -> Tensor:
-    form = _format(layer, len(shape))
-    return torch.empty(shape, dtype=dtype, device=like.device, memory_format=form)
+    spatial = range(2, len(shape))
+    order = (0, *spatial, 1) if layer.channels_last else (0, 1, *spatial)
+    return torch.empty_permuted(shape, order, dtype=dtype, device=like.device)
 
 
 @_pool.register_fake
@@ -150,7 +161,7 @@ def _second_gradient(ctx: Any, ddx: Tensor) -> tuple[Any, ...]:
     if layer.op != "max":
         return _only_first(ctx, _pool(ddx, kept, "nothing", *layer)[0])
     if kept.dtype != torch.int64:
-        kept = plan_for(layer, ctx.shape, ddx).indices(kept)
+        kept = step_for(layer, ctx.shape, ddx).plan.indices(dense(kept, layer))
     cells = ddx.reshape(*ctx.shape[:2], -1)
     return _only_first(ctx, cells.gather(2, kept.flatten(2)).view(kept.shape))
 
@@ -164,9 +175,10 @@ _pool_backward.register_autograd(
 class Pool(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, arguments: Any) -> Any:
-        ctx.plan, indices, keep, layer = arguments
-        y, kept = _forward(ctx.plan, x, indices, keep, layer)
-        _remember(ctx, x.shape, kept if indices is None else indices, layer)
+        step, indices, keep = arguments
+        y, kept = _forward(step, x, indices, keep)
+        ctx.step = step
+        ctx.save_for_backward(kept)
         ctx.set_materialize_grads(False)
         return (y, kept) if keep == "indices" else y
 
@@ -174,10 +186,10 @@ class Pool(torch.autograd.Function):
     def backward(ctx: Any, dy: Tensor | None, *_: Any) -> Any:
         if dy is None:
             return None, None
-        (kept,) = ctx.saved_tensors
+        step, (kept,) = ctx.step, ctx.saved_tensors
         if torch.is_grad_enabled() or type(dy) is not Tensor or not is_plain(dy):
-            return _pool_backward(dy, kept, ctx.shape, *ctx.layer), None
-        return _backward(ctx.plan, dy, kept, ctx.layer), None
+            return _pool_backward(dy, kept, step.shape, *step.layer), None
+        return _backward(step, dy, kept), None
 
 
 # Function.apply spends microseconds on preparing for functorch, which never gets here.
@@ -189,21 +201,24 @@ def _saves_bytes(x: Tensor, layer: Layer) -> bool:
     return math.prod(layer.kernel or adaptive) <= _BYTE_TAPS
 
 
-def pool(x: Tensor, indices: Tensor | None, layer: Layer, return_indices: bool) -> Any:
-    """y, with its indices if wanted. None if pooltune refuses the layer."""
+def run(step: Step, x: Tensor, indices: Tensor | None, return_indices: bool) -> Any:
+    """y, with its indices if wanted. x is dense."""
+    if x.requires_grad and torch.is_grad_enabled():
+        keep = "indices" if return_indices else _TRAINING_KEEPS[step.layer.op]
+        return _apply(x, (step, indices, keep))
+    if return_indices:
+        return _forward(step, x, indices, "indices")
+    return _forward(step, x, indices, "nothing")[0]
+
+
+def record(
+    layer: Layer, x: Tensor, indices: Tensor | None, return_indices: bool
+) -> Any:
+    """As `run`, for torch.compile to trace."""
     trains = x.requires_grad and torch.is_grad_enabled()
-    keep = "positions" if trains and layer.op == "max" else "nothing"
+    keep = _TRAINING_KEEPS[layer.op] if trains else "nothing"
     keep = "indices" if return_indices else keep
-    if torch.compiler.is_dynamo_compiling():
-        if keep == "positions" and not _saves_bytes(x, layer):
-            keep = "indices"  # Their type, unlike that of positions, is always known.
-        result = _pool(x, indices, keep, *layer)
-    else:
-        try:
-            plan = plan_for(layer, x.shape, x)
-        except (ValueError, TypeError):
-            return None
-        if trains:
-            return _apply(x, (plan, indices, keep, layer))
-        result = _forward(plan, x, indices, keep, layer)
+    if keep == "positions" and not _saves_bytes(x, layer):
+        keep = "indices"  # Their type, unlike that of positions, is always known.
+    result = _pool(x, indices, keep, *layer)
     return result if return_indices else result[0]

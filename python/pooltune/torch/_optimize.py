@@ -1,5 +1,6 @@
 """Tunes a model's pooling, and swaps what it measures as faster."""
 
+import fcntl
 import hashlib
 import json
 import os
@@ -14,7 +15,6 @@ import torch
 from pooltune.__main__ import COMMAND
 from pooltune._native import Error
 from pooltune.torch import _trace
-from pooltune.torch._functional import FUNCTIONS
 from pooltune.torch._plans import MAX_THREADS, load_kernels
 from pooltune.torch._redirect import RedirectedForward
 from pooltune.torch._trace import Call, Trace
@@ -31,18 +31,21 @@ def _tune(calls: Sequence[Call], budget: str, root: Path) -> str:
         {"name": f"{call.name}-{number}", **call.keys}
         for number, call in enumerate(distinct, 1)
     ]
-    threads = min(torch.get_num_threads(), MAX_THREADS)
-    config = json.dumps(
-        {"threads": threads, "budget": budget, "workloads": workloads}, indent=1
-    )
+    settings = {
+        "targets": sorted({"cuda" if call.x.is_cuda else "host" for call in distinct}),
+        "threads": min(torch.get_num_threads(), MAX_THREADS),
+        "budget": budget,
+    }
+    config = json.dumps({**settings, "workloads": workloads}, indent=1)
     folder = root.absolute() / hashlib.sha256(config.encode()).hexdigest()[:16]
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / "model.yaml").write_text(config)
-    command: list[str | Path] = [COMMAND, "tune", folder / "model.yaml", "-o", folder]
-    if status := subprocess.run(command, stdout=subprocess.DEVNULL).returncode:
-        raise Error(
-            f"pooltune tune {folder / 'model.yaml'} failed with status {status}"
-        )
+    path = folder / "model.yaml"
+    with open(root / "lock", "w") as lock:  # The ranks of one job take turns.
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        path.write_text(config)
+        command: list[str | Path] = [COMMAND, "tune", path, "-o", folder]
+        if status := subprocess.run(command, stdout=subprocess.DEVNULL).returncode:
+            raise Error(f"pooltune tune {path} failed with status {status}")
     load_kernels(folder / "kernels.so")
     return str(folder / "kernels.so")
 
@@ -61,8 +64,6 @@ class _Judge:
 
     def verdict(self, owner: str, name: str) -> tuple[bool, str]:
         """A swap catches the function anywhere within the module, and slows all else there."""
-        if name not in FUNCTIONS:
-            return False, "pooltune.torch has no such function"
         if "forward" in vars(self.model.get_submodule(owner)):
             return False, "something else has replaced the module's forward"
         calls = [
@@ -70,11 +71,9 @@ class _Judge:
             for call in self.found.calls
             if call.name == name and owner in call.owners
         ]
-        if not all(call.keys for call in calls):
-            return (
-                False,
-                "its input's device or type, or its window, is not one that is tuned",
-            )
+        for call in calls:
+            if call.refusal:
+                return False, call.refusal
         times = [self._seconds(call) for call in calls]
         theirs, ours = map(sum, zip(*times))
         figures = f"{ours * 1e6:,.0f} us against PyTorch's {theirs * 1e6:,.0f} us"
@@ -117,7 +116,9 @@ def optimize(
     kernels = ""
     if any(call.keys for call in found.calls):
         home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-        kernels = _tune(found.calls, budget, Path(cache_dir or Path(home, "pooltune")))
+        kernels = _tune(
+            found.calls, budget, Path(cache_dir or Path(home, "pooltune")).expanduser()
+        )
 
     judge = _Judge(model, found)
     swaps: dict[str, list[str]] = {}

@@ -33,6 +33,18 @@ class Layer(NamedTuple):
     divisor_override: int | None = None
 
 
+class Step(NamedTuple):
+    """A layer, and its plan for an x of this shape."""
+
+    plan: Plan
+    layer: Layer
+    shape: Sequence[int]
+
+
+# Steps by a call's own arguments. It is emptied whenever a plan leaves the cache.
+shortcuts: dict[object, Step] = {}
+
+
 def _keys(layer: Layer, shape: Sequence[int], dtype: torch.dtype) -> dict[str, Any]:
     keys: dict[str, Any] = {
         "op": layer.op,
@@ -64,20 +76,34 @@ def _plan(
         kernels=tuple(_kernels),
     )
     plan._share_threads(os.path.join(torch.__path__[0], "lib", "libtorch_cpu.so"))
+    if _plan.cache_info().currsize == MAX_PLANS:
+        shortcuts.clear()
     for seen in _watchers:
         seen.append(keys)
     return plan
 
 
-def plan_for(layer: Layer, shape: Sequence[int], like: Tensor) -> Plan:
+def step_for(layer: Layer, shape: Sequence[int], like: Tensor) -> Step:
     """`shape` is that of x. It and the layer must be hashable."""
-    return _plan(layer, shape, like.dtype, like.is_cpu, torch.get_num_threads())
+    plan = _plan(layer, shape, like.dtype, like.is_cpu, torch.get_num_threads())
+    return Step(plan, layer, shape)
+
+
+def add_shortcut(key: object, step: Step) -> None:
+    if len(shortcuts) >= 4 * MAX_PLANS:  # Many spellings can share a plan.
+        shortcuts.clear()
+    shortcuts[key] = step
+
+
+def _forget_plans() -> None:
+    _plan.cache_clear()
+    shortcuts.clear()
 
 
 @contextmanager
 def watching() -> Iterator[list[dict[str, Any]]]:
     """Collects the config keys of each distinct layer that runs meanwhile."""
-    _plan.cache_clear()
+    _forget_plans()
     _watchers.append([])
     try:
         yield _watchers[-1]
@@ -91,4 +117,4 @@ def load_kernels(path: Path) -> None:
     if real not in _kernels:
         Plan(op="max", shape=(1, 1, 1), kernel="global", kernels=real)  # It may refuse.
         _kernels.append(real)
-        _plan.cache_clear()
+        _forget_plans()

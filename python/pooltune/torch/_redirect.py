@@ -51,6 +51,11 @@ class RedirectedForward:
     ) -> None:
         self.module, self.names, self.kernels = module, tuple(names), kernels
 
+    @property
+    def __wrapped__(self) -> Any:
+        """Gives inspect.signature, and so torch.export, the module's own arguments."""
+        return type(self.module).forward.__get__(self.module)
+
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         forward = type(self.module).forward
         if torch.compiler.is_compiling():  # The compiler may fuse PyTorch's own.

@@ -1,5 +1,6 @@
 """Finds the pooling that a model does on an example, and times it both ways."""
 
+import math
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -11,6 +12,7 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
+from pooltune._native import Error
 from pooltune.torch._plans import watching
 from pooltune.torch._redirect import SPELLINGS, Redirection, call_ours
 
@@ -27,14 +29,35 @@ class Call:
     kwargs: dict[str, Any]
     trains: bool
     keys: dict[str, Any] = field(default_factory=dict)  # Its workload, if it has one.
+    refusal: str = ""  # Why it has none.
+
+    @property
+    def x(self) -> Tensor:
+        return self.args[0] if self.args else self.kwargs["input"]
+
+
+def _describe(call: Call, keeps_positions: bool) -> None:
+    """Runs it on pooltune, to learn its workload or why it has none."""
+    x = call.x
+    try:
+        with watching() as seen:
+            call_ours(call.function, call.args, call.kwargs)
+    except Error as error:
+        call.refusal = str(error)
+        return
+    if seen:
+        passes = ["forward", *["forward_training"] * keeps_positions]
+        call.keys = {**seen[0], "passes": passes + ["backward"] * call.trains}
+    else:
+        kind = f"{x.dtype} {type(x).__name__} of shape {tuple(x.shape)} on {x.device}"
+        call.refusal = f"pooltune.torch leaves this call, on a {kind}, to PyTorch"
 
 
 class Trace(TorchFunctionMode):
     def __init__(self) -> None:
         self.calls: list[Call] = []
-        self.operations: Counter[str] = (
-            Counter()
-        )  # All of PyTorch's, within each module.
+        # All of PyTorch's, within each module.
+        self.operations: Counter[str] = Counter()
         self.owners = [""]
 
     def __torch_function__(
@@ -62,20 +85,17 @@ class Trace(TorchFunctionMode):
         call = Call(
             tuple(self.owners), name, func, tuple(map(copy, args)), copied, trains
         )
-        if func in SPELLINGS and y.is_cpu:
-            with watching() as seen:
-                call_ours(func, call.args, call.kwargs)
-            passes = ["forward"]
-            passes += ["forward_training"] * (trains or y is not result) + [
-                "backward"
-            ] * trains
-            call.keys = {**seen[0], "passes": passes} if seen else {}
+        if func in SPELLINGS:
+            _describe(call, trains or y is not result)
+        else:
+            call.refusal = "pooltune.torch has no such function"
         return call
 
 
 def trace(model: torch.nn.Module, inputs: Sequence[Any]) -> Trace:
-    """Leaves the model's buffers, such as running means, and the CPU's generator as they were."""
+    """Leaves the model's buffers, such as running means, and the random generators as they were."""
     found = Trace()
+    gpus = [torch.cuda.current_device()] if torch.cuda.is_initialized() else []
 
     def leave(*_: Any) -> None:
         found.owners.pop()
@@ -91,7 +111,7 @@ def trace(model: torch.nn.Module, inputs: Sequence[Any]) -> Trace:
         for buffer in model.buffers():
             if not torch.nn.parameter.is_lazy(buffer):
                 stack.callback(buffer.detach().copy_, buffer.detach().clone())
-        stack.enter_context(torch.random.fork_rng(devices=[]))
+        stack.enter_context(torch.random.fork_rng(devices=gpus))
         stack.enter_context(
             torch.set_grad_enabled(model.training and torch.is_grad_enabled())
         )
@@ -100,14 +120,19 @@ def trace(model: torch.nn.Module, inputs: Sequence[Any]) -> Trace:
     return found
 
 
-def _best_seconds(*actions: Callable[[], object]) -> list[float]:
-    def batch(action: Callable[[], object]) -> float:
-        action()
-        start, count = time.perf_counter(), 0
-        while (elapsed := time.perf_counter() - start) < _BATCH_SECONDS or not count:
+def _best_seconds(x: Tensor, *actions: Callable[[], object]) -> list[float]:
+    """Of work on x's device."""
+
+    def mean(action: Callable[[], object], count: int) -> float:
+        start = time.perf_counter()
+        for _ in range(count):
             action()
-            count += 1
-        return elapsed / count
+        if x.is_cuda:
+            torch.cuda.synchronize(x.device)
+        return (time.perf_counter() - start) / count
+
+    def batch(action: Callable[[], object]) -> float:
+        return mean(action, math.ceil(_BATCH_SECONDS / mean(action, 1)))
 
     rounds = [[batch(action) for action in actions] for _ in range(_ROUNDS)]
     return [min(times) for times in zip(*rounds)]
@@ -115,7 +140,7 @@ def _best_seconds(*actions: Callable[[], object]) -> list[float]:
 
 def seconds(call: Call) -> list[float]:
     """PyTorch's time and pooltune's, with backward if the call trains."""
-    x = call.args[0] if call.args else call.kwargs["input"]
+    x = call.x
 
     def forward() -> Tensor:
         result = call.function(*call.args, **call.kwargs)
@@ -127,9 +152,10 @@ def seconds(call: Call) -> list[float]:
 
     with torch.set_grad_enabled(call.trains):
         if not call.trains:
-            return _best_seconds(forward, redirected)
+            return _best_seconds(x, forward, redirected)
         dy = torch.ones_like(forward())
         return _best_seconds(
+            x,
             lambda: torch.autograd.grad(forward(), x, dy),
             lambda: torch.autograd.grad(redirected(), x, dy),
         )
@@ -147,5 +173,5 @@ def bystander_seconds() -> float:
         with Redirection([]):
             plain()
 
-    before, after = _best_seconds(plain, redirected)
+    before, after = _best_seconds(x, plain, redirected)
     return max(after - before, 0) / count
