@@ -124,6 +124,11 @@ POOLTUNE_CUDA_API cuCtxPopCurrent_v2(cuda::Context *handle) {
     });
 }
 
+// Only the Python module calls this.
+POOLTUNE_CUDA_API cuCtxGetDevice(cuda::Device *device) {
+    return call(__func__, [&] { out(device) = current_context().device; });
+}
+
 POOLTUNE_CUDA_API cuCtxGetId(cuda::Context handle, unsigned long long *id) {
     return call(__func__, [&] { out(id) = (handle ? find_context(handle) : current_context()).id; });
 }

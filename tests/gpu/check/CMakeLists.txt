@@ -22,10 +22,10 @@ set_target_properties(pooltune_gpu_check_runtime PROPERTIES
 
 add_test(NAME GpuCheck.OpenCl COMMAND pooltune_gpu_check opencl --max-elements 200000 --random-layers 10)
 
-foreach(step Bundle Rehearsal Faults Peers)
+foreach(step Bundle Rehearsal Faults Python Peers)
     add_test(NAME GpuCheck.${step} COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/rehearsal.sh ${step}
         ${PROJECT_BINARY_DIR} $<TARGET_FILE_DIR:pooltune_cuda_standin>)
 endforeach()
 set_tests_properties(GpuCheck.Bundle PROPERTIES FIXTURES_SETUP gpu_bundle)
-set_tests_properties(GpuCheck.Rehearsal GpuCheck.Faults GpuCheck.Peers PROPERTIES
+set_tests_properties(GpuCheck.Rehearsal GpuCheck.Faults GpuCheck.Python GpuCheck.Peers PROPERTIES
     FIXTURES_REQUIRED gpu_bundle SKIP_RETURN_CODE 77)

@@ -33,7 +33,7 @@ step_Rehearsal() {
         ln -s "$(type -P "$tool")" bin
     done
     PATH=$PWD/bin "$SOURCE_TREE/scripts/gpu-check" "$bundle.tar.gz" -o results --jobs 2 --seconds 1000
-    for text in "graph ok: 1 passed" "0 out of time, 0 failed" "sanitizer skipped" "peers skipped" "overhead ok" \
+    for text in "graph ok: 1 passed" "0 out of time, 0 failed" "sanitizer skipped" "peers skipped" "python skipped" "overhead ok" \
         "a tuned kernel: it ran, but the stand-in gives no times" \
         "tuning ok: 0 trials failed. Kernels: 4 verified on the stand-in, not timed"; do
         expect_text results/summary.txt "$text"
@@ -65,6 +65,15 @@ step_Faults() {
     rm copy/cases/candidates/*
     expect_error "overhead FAILED" copy/gpu-check -o later --stages overhead,tuning --only head
     expect_text later/summary.txt "tuning ok: 0 trials failed. Kernels: 3 not tuned; 1 verified on the stand-in"
+}
+
+# The bundle's Python package, under the Python that it was built for.
+step_Python() {
+    [[ -d $bundle/python/package ]] || { echo "Skipped, since the Python package is not built" && exit 77; }
+    python=$(sed -n 's/^_Python_EXECUTABLE:INTERNAL=//p' "$BUILD_TREE/CMakeCache.txt")
+    PYTHON=$python "$bundle/gpu-check" -o results --stages python
+    expect_text results/summary.txt "python ok: Ran"
+    expect_text results/log.txt "Plans.test_every_pass_gives_the_cpus_result) ... ok"
 }
 
 # The comparison, with the general CPU kernels in the GPU's place.
