@@ -5,6 +5,7 @@ same kernels through a Plan, into tensors that exist already. It needs PyYAML.
 """
 
 import argparse
+import os
 import resource
 import statistics
 import time
@@ -91,6 +92,12 @@ def medians(contenders: list[Step], rounds: int) -> list[list[float]]:
     return [list(map(statistics.median, zip(*each))) for each in zip(*batches)]
 
 
+def others_seconds() -> float:
+    """The CPU time of all other processes, since the machine started."""
+    ticks = Path("/proc/stat").read_text().split()[1:4]
+    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK") - time.process_time()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("config", type=Path, help="of f32 max and avg layers")
@@ -103,6 +110,7 @@ def main() -> None:
     torch.manual_seed(0)
     torch.set_num_threads(options.threads)
     pooltune.torch.load_kernels(options.kernels)
+    start, others = time.perf_counter(), others_seconds()
     gains: dict[str, list[float]] = defaultdict(list)
     print(f"PyTorch {torch.__version__}; microseconds, and page faults in brackets")
     print(f"{'':36}{'PyTorch':>17}{'pooltune.torch':>17}{'gain':>8}{'bare':>8}")
@@ -124,6 +132,8 @@ def main() -> None:
     for group, each in sorted(gains.items()):
         mean = statistics.geometric_mean(each)
         print(f"{group}: geometric mean {mean:.2f}x, worst {min(each):.2f}x")
+    load = (others_seconds() - others) / (time.perf_counter() - start)
+    print(f"Other processes used {max(load, 0):.0%} of a CPU meanwhile.")
 
 
 if __name__ == "__main__":

@@ -119,6 +119,12 @@ def test_it_still_compiles_whole(run):
     assert_close(torch.compile(model, backend="eager", fullgraph=True)(X), model(X))
 
 
+def test_it_still_exports(run):
+    model = run(Branch().eval())
+    assert "forward" in vars(model)
+    assert_close(torch.export.export(model, (X,)).module()(X), model(X))
+
+
 def test_a_pickle_works_without_its_kernels(run):
     model, file = run(make_model().eval()), io.BytesIO()
     torch.save(model, file)

@@ -213,6 +213,10 @@ def test_a_shortcut_serves_only_calls_like_its_first(monkeypatch):
         assert_close(ours.max_pool2d(x, kernel), expected)
     for other in (torch._neg_view(x), x.mT, x.double(), x[:1]):
         assert_close(ours.max_pool2d(other, kernel), F.max_pool2d(other, kernel))
+    assert not ours.max_pool2d(torch._efficientzerotensor(x.shape), kernel).any()
+    assert ours.max_pool2d(x.to("meta"), kernel).is_meta
+    with pytest.raises(NotImplementedError, match="Sparse"):
+        ours.max_pool2d(x.to_sparse(), kernel)
     assert_close(ours.max_pool2d(x, kernel, return_indices=True)[0], expected)
     kernel[0], size = 3, torch.tensor(2)
     assert ours.max_pool2d(x, kernel).shape == (2, 3, 2, 3)

@@ -7,13 +7,21 @@ import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
-from pooltune.torch._operators import dense, is_lazy, is_plain, record, run
+from pooltune.torch._operators import (
+    dense,
+    dispatch_modes,
+    is_plain,
+    is_tracing,
+    record,
+    run,
+)
 from pooltune.torch._plans import Layer, add_shortcut, shortcuts, step_for
 
 # From x, its rank and a function's other arguments. None is for PyTorch to deal with.
 Describe: TypeAlias = Callable[..., Layer | None]
 
 compiling = torch.compiler.is_dynamo_compiling
+_threads = torch.get_num_threads
 _transforming = torch._C._are_functorch_transforms_active
 
 _TENSORS = (Tensor, torch.nn.Parameter)
@@ -24,13 +32,11 @@ _OLDEST_GPU = (8, 0)
 
 
 def is_ordinary(x: Any) -> bool:
-    """All that can differ between two calls with the same arguments, sizes and device."""
+    """Whether it is a plain tensor, on the CPU or the current GPU."""
     return (
         type(x) in _TENSORS
         and (not torch.compiler.is_exporting() if compiling() else is_plain(x))
         and (x.is_cpu or (x.is_cuda and x.device.index == torch.cuda.current_device()))
-        and forward_ad._current_level < 0
-        and not _transforming()
     )
 
 
@@ -80,7 +86,7 @@ def _adapt(
     indices: Tensor | None,
     key: object,
 ) -> Any:
-    if not 0 < input.dim() - rank < 3 or input.numel() == 0:
+    if not is_ordinary(input) or not 0 < input.dim() - rank < 3 or input.numel() == 0:
         return None
     layer = describe(input, rank, *arguments)
     if layer is None or not _has_kernels(input, layer):
@@ -88,19 +94,21 @@ def _adapt(
     x, batched = input, input.dim() == rank + 2
     if not batched:
         x, indices = x[None], None if indices is None else indices[None]
-    widens = _autocast_widens(x, rank, layer, return_indices)
-    if widens and torch.is_autocast_enabled("cpu"):
+    if _autocast_widens(x, rank, layer, return_indices) and torch.is_autocast_enabled(
+        "cpu"
+    ):
         x = x.float()
 
     if compiling():
         result = record(layer, x, indices, return_indices)
     else:
         try:
-            _frozen(arguments)
+            key = (key, _frozen(arguments))
             step = step_for(layer, x.shape, x)
         except (ValueError, TypeError):
             return None
         x = dense(x, layer)
+        widens = _autocast_widens(input, rank, layer, False)
         restrides = layer.channels_last and _gives_channels_first(rank, layer, False)
         if x is input and not widens and not restrides:
             add_shortcut(key, step)
@@ -121,21 +129,23 @@ def pool(
     indices: Tensor | None = None,
 ) -> Any:
     """y, with its indices if wanted. None if the call is left to PyTorch."""
-    if not is_ordinary(x):
+    if type(x) not in _TENSORS or forward_ad._current_level >= 0 or _transforming():
         return None
     if compiling():
         return _adapt(describe, rank, x, arguments, return_indices, indices, None)
-    # A call that needed no fitting before goes straight to its plan.
-    kind = (x.shape, x.stride(), x.dtype, x.device, torch.get_num_threads())
-    key = (describe, rank, arguments, not return_indices, kind)
+    if dispatch_modes() or is_tracing():
+        return None
+    # A call that needed no fitting before goes straight to its plan. Asking here for
+    # more than this would be slow, and the plan refuses whatever else is wrong with x.
+    key = None
     try:
-        step = shortcuts.get(key)
-    except TypeError:  # There is a list among the arguments.
+        key = (describe, rank, x.shape, x.stride(), x.dtype, x.is_cpu, _threads())
         try:
-            key = (describe, rank, _frozen(arguments), not return_indices, kind)
-            step = shortcuts.get(key)
-        except TypeError:
-            return None
-    if step is None or is_lazy(x):
-        return _adapt(describe, rank, x, arguments, return_indices, indices, key)
-    return run(step, x, indices, return_indices)
+            step = shortcuts.get((key, arguments))
+        except TypeError:  # There is a list among them.
+            step = shortcuts.get((key, _frozen(arguments)))
+        if step is not None:
+            return run(step, x, indices, return_indices)
+    except (BufferError, RuntimeError, TypeError, ValueError):
+        pass
+    return _adapt(describe, rank, x, arguments, return_indices, indices, key)

@@ -26,8 +26,8 @@ _TRAINING_KEEPS = {"max": "positions", "avg": "nothing", "unpool": "nothing"}
 _CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
 
 _has_storage = torch._C._has_storage
-_dispatch_modes = torch._C._len_torch_dispatch_stack
-_is_tracing = torch._C._is_tracing
+dispatch_modes = torch._C._len_torch_dispatch_stack
+is_tracing = torch._C._is_tracing
 
 
 def is_plain(tensor: Tensor) -> bool:
@@ -35,14 +35,9 @@ def is_plain(tensor: Tensor) -> bool:
     return (
         _has_storage(tensor)
         and not tensor.is_nested
-        and not _dispatch_modes()
-        and not _is_tracing()
+        and not dispatch_modes()
+        and not is_tracing()
     )
-
-
-def is_lazy(tensor: Tensor) -> bool:
-    """These two kinds have values that are not in their memory."""
-    return tensor.is_neg() or tensor._is_zerotensor()
 
 
 def dense(tensor: Tensor, layer: Layer) -> Tensor:
@@ -53,7 +48,8 @@ def dense(tensor: Tensor, layer: Layer) -> Tensor:
         tensor = tensor.contiguous(memory_format=_CHANNELS_LAST[axes])
     elif not tensor.mT.is_contiguous():
         tensor = tensor.mT.contiguous().mT
-    return tensor.clone() if is_lazy(tensor) else tensor
+    # These two kinds have values that are not in their memory.
+    return tensor.clone() if tensor.is_neg() or tensor._is_zerotensor() else tensor
 
 
 def _forward(step: Step, x: Tensor, indices: Tensor | None, keep: str) -> Any:
@@ -172,7 +168,7 @@ _pool_backward.register_autograd(
 )
 
 
-class Pool(torch.autograd.Function):
+class Pooltune(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, arguments: Any) -> Any:
         step, indices, keep = arguments
@@ -193,7 +189,7 @@ class Pool(torch.autograd.Function):
 
 
 # Function.apply spends microseconds on preparing for functorch, which never gets here.
-_apply = super(torch.autograd.Function, Pool).apply  # type: ignore[misc]
+_apply = super(torch.autograd.Function, Pooltune).apply  # type: ignore[misc]
 
 
 def _saves_bytes(x: Tensor, layer: Layer) -> bool:

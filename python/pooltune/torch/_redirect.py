@@ -13,6 +13,14 @@ from pooltune._native import Error
 from pooltune.torch._functional import FUNCTIONS
 from pooltune.torch._plans import load_kernels
 
+_FUNCTION_ATTRIBUTES = (
+    "__wrapped__",
+    "__code__",
+    "__name__",
+    "__globals__",
+    "__closure__",
+)
+
 # Each of PyTorch's spellings, with the name of our function and any arguments that it adds.
 SPELLINGS: dict[Any, tuple[str, dict[str, Any]]] = {}
 for _name in FUNCTIONS:
@@ -51,10 +59,12 @@ class RedirectedForward:
     ) -> None:
         self.module, self.names, self.kernels = module, tuple(names), kernels
 
-    @property
-    def __wrapped__(self) -> Any:
-        """Gives inspect.signature, and so torch.export, the module's own arguments."""
-        return type(self.module).forward.__get__(self.module)
+    def __getattr__(self, name: str) -> Any:
+        """Tools such as inspect and torch.export see the module's own forward."""
+        if name not in _FUNCTION_ATTRIBUTES:
+            raise AttributeError(name)
+        own = type(self.module).forward.__get__(self.module)
+        return own if name == "__wrapped__" else getattr(own, name)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         forward = type(self.module).forward
