@@ -188,6 +188,8 @@ Yaml parse_yaml(const std::string &text, const std::string &file_name) {
 }
 
 Yaml load_yaml(const std::string &path) {
+    if (path.ends_with(".onnx"))
+        throw BadInput(concat(printable(path), " is a model: `pooltune import` writes its config"));
     std::ifstream file(path, std::ios::binary);
     std::string text;
     // In blocks, since a pipe or a device has no size to check first.

@@ -1,4 +1,4 @@
-"""ResNet-18 and GoogLeNet for 224 x 224 images, with random weights."""
+"""ResNet-18, GoogLeNet and YOLO's SPPF block for 224 x 224 images, with random weights."""
 
 import torch
 from torch import Tensor, nn
@@ -65,3 +65,15 @@ def googlenet() -> nn.Module:
         Inception(832, 384, 192, 384, 48, 128, 128),
         *_head(1024),
     )
+
+
+class Pyramid(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        levels = [x]
+        for _ in range(3):
+            levels.append(nn.functional.max_pool2d(levels[-1], 5, 1, 2))
+        return torch.cat(levels, 1)
+
+
+def sppf() -> nn.Module:
+    return nn.Sequential(_conv(3, 256, 1, 11), Pyramid(), _conv(1024, 512, 1))

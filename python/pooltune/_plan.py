@@ -102,6 +102,8 @@ class Plan(_native.Plan):
         if device not in ("cpu", "cuda"):
             raise ValueError(f"device is {device!r}, but it must be cpu or cuda")
         whole = isinstance(kernel, str) and kernel == "global"
+        if stride is None and kernel is not None and not whole:
+            raise ValueError("stride is missing, and a sliding window has no default")
         keys = {
             "op": str(op),
             "shape": _listed(shape),

@@ -1,6 +1,7 @@
 """`pooltune import` and `pooltune tune` on ONNX models."""
 
 import os
+import runpy
 import subprocess
 import sys
 
@@ -11,6 +12,7 @@ from onnx import parser
 from onnx_support import layer_keys, onnx_runtime, run_node
 from pooltune import Plan
 from pooltune.__main__ import COMMAND
+from support import ROOT
 
 
 def pooltune(*arguments, python=sys.executable):
@@ -186,6 +188,11 @@ def test_mistakes(saved, tmp_path):
         )
 
 
+def test_other_commands_say_to_import_first(saved):
+    run = pooltune("check", saved(STEM))
+    assert run.returncode == 2 and "`pooltune import` writes its config" in run.stderr
+
+
 def test_tuned_kernels_equal_onnx_runtime(saved, tmp_path):
     model = parse("""sppf (float[1, 8, 20, 20] x) => (float[] a, float[] b, float[] c, float[] d) {
         a = MaxPool <kernel_shape = [5, 5], pads = [2, 2, 2, 2]> (x)
@@ -203,3 +210,39 @@ def test_tuned_kernels_equal_onnx_runtime(saved, tmp_path):
         y = Plan(shape=x.shape, **layer_keys(node), **kernels).forward(x)
         np.testing.assert_allclose(y, expected, rtol=1e-5)
         x = expected
+
+
+@pytest.mark.skipif(
+    os.environ.get("POOLTUNE_SLOW_TESTS", "0") == "0",
+    reason="set POOLTUNE_SLOW_TESTS=1",
+)
+@pytest.mark.parametrize(
+    "name, nodes", [("resnet18", 2), ("googlenet", 14), ("sppf", 3)]
+)
+def test_exported_models(name, nodes, tmp_path):
+    torch = pytest.importorskip("torch")
+    network = runpy.run_path(ROOT / "bench/python/models.py")[name]().eval()
+    image = np.random.default_rng(0).standard_normal((1, 3, 224, 224), np.float32)
+    path, tuned = tmp_path / "model.onnx", tmp_path / "tuned"
+    torch.onnx.export(
+        network, torch.tensor(image), path, input_names=["x"], dynamo=False
+    )
+    run = pooltune("tune", path, "-o", tuned, "--budget", "100ms")
+    assert run.returncode == 0, run.stderr
+
+    model = onnx.load(path)
+    pools = [node for node in model.graph.node if node.op_type.endswith("Pool")]
+    assert len(pools) == nodes
+    names = sorted({name for node in pools for name in (*node.input, *node.output)})
+    del model.graph.output[:]
+    model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
+    values = dict(zip(names, onnx_runtime(model, {"x": image})))
+    for node in pools:
+        x, keys = values[node.input[0]], layer_keys(node)
+        plan = Plan(
+            shape=x.shape, **keys, kernels=tuned / "kernels.so", require_tuned=True
+        )
+        exact = node.op_type == "MaxPool"
+        np.testing.assert_allclose(
+            plan.forward(x), values[node.output[0]], rtol=0 if exact else 1e-5
+        )

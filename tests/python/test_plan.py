@@ -275,7 +275,7 @@ def test_wrong_calls():
             ValueError,
             "op is 'Max', but it must be one of max, avg, lp, unpool",
         ),
-        ({"stride": None}, ValueError, "stride"),
+        ({"stride": None}, ValueError, "stride is missing"),
         ({"kernel": 9}, ValueError, "no window fits"),
         ({"kernel": 2.5}, TypeError, "kernel"),
         ({"kernel": 2**64}, TypeError, "kernel"),

@@ -280,6 +280,13 @@ def test_training_follows_pytorchs():
     )
 
 
+def test_a_global_averages_gradient_is_a_view():
+    x = torch.randn(2, 3, 4, 5, dtype=torch.float64, requires_grad=True)
+    assert_runs_as_pytorch("adaptive_avg_pool2d", x, 1)
+    assert with_gradient(ours.adaptive_avg_pool2d, x, 1)[1].stride()[2:] == (0, 0)
+    assert torch.autograd.gradgradcheck(lambda x: ours.adaptive_avg_pool2d(x, 1), x)
+
+
 def test_a_gradient_that_has_no_memory():
     x = torch.randn(2, 3, 8, 8, requires_grad=True)
     ours.avg_pool2d(x, 2).sgn().sum().backward()

@@ -183,6 +183,9 @@ class Pooltune(torch.autograd.Function):
         if dy is None:
             return None, None
         step, (kept,) = ctx.step, ctx.saved_tensors
+        if step.layer.op == "avg" and set(step.layer.output_size) == {1}:
+            # A view, as PyTorch gives, is faster both to make and to read.
+            return (dy / math.prod(step.shape[2:])).expand(step.shape), None
         if torch.is_grad_enabled() or type(dy) is not Tensor or not is_plain(dy):
             return _pool_backward(dy, kept, step.shape, *step.layer), None
         return _backward(step, dy, kept), None
