@@ -48,7 +48,7 @@ def in_layout(tensor: Tensor, layout: str) -> Tensor:
     return tensor.movedim(1, -1).contiguous().movedim(-1, 1)
 
 
-def steps(layer: dict[str, Any], layout: str, kernels: str) -> list[Step]:
+def steps(layer: dict[str, Any], layout: Any, kernels: str) -> list[Step]:
     """PyTorch's, pooltune.torch's and the bare one. Each returns y and dx."""
     plan = pooltune.Plan(
         **layer,

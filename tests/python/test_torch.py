@@ -190,10 +190,16 @@ def test_what_pooltune_lacks_goes_to_pytorch():
     with torch.autograd.forward_ad.dual_level():
         y = ours.max_pool2d(torch.autograd.forward_ad.make_dual(x, x), 2)
         assert_close(torch.autograd.forward_ad.unpack_dual(y).tangent, expected)
-    traced = torch.jit.trace(lambda x: ours.max_pool2d(x, 2), -x)
-    assert_close(traced(x), expected)
     with pytest.raises(RuntimeError, match="too small"):
         ours.max_pool2d(x, 7)
+
+
+@pytest.mark.skipif(not hasattr(torch.jit, "trace"), reason="PyTorch has dropped it")
+def test_tracing_records_pytorchs_own():
+    x = torch.randn(2, 3, 6, 6)
+    ours.max_pool2d(x, 2)
+    traced = torch.jit.trace(lambda x: ours.max_pool2d(x, 2), -x)
+    assert_close(traced(x), F.max_pool2d(x, 2))
 
 
 def test_the_plan_cache_is_bounded():

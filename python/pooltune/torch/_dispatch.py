@@ -94,9 +94,8 @@ def _adapt(
     x, batched = input, input.dim() == rank + 2
     if not batched:
         x, indices = x[None], None if indices is None else indices[None]
-    if _autocast_widens(x, rank, layer, return_indices) and torch.is_autocast_enabled(
-        "cpu"
-    ):
+    widens = _autocast_widens(x, rank, layer, return_indices)
+    if widens and torch.is_autocast_enabled("cpu"):
         x = x.float()
 
     if compiling():
@@ -108,6 +107,7 @@ def _adapt(
         except (ValueError, TypeError):
             return None
         x = dense(x, layer)
+        # A shortcut must serve with or without autocast, gradients and indices.
         widens = _autocast_widens(input, rank, layer, False)
         restrides = layer.channels_last and _gives_channels_first(rank, layer, False)
         if x is input and not widens and not restrides:
