@@ -72,7 +72,10 @@ public:
             tap[axis] = window.first_tap + steps;
             is_real = is_real && steps * dilation.value == distance;
         }
-        planes_.store(p_.outputs, Halide::Tuple(select(is_real, io_.position(tap), -1)));
+        // With exactly 256 or 65,536 taps, all ones is the last tap, and no position is to spare.
+        const Expr taps = p_.axes[0].kernel.value * p_.axes[1].kernel.value * p_.axes[2].kernel.value;
+        planes_.store(p_.outputs, Halide::Tuple(select(is_real, io_.position(tap), -1)),
+                      is_real || (taps != 1 << 8 && taps != 1 << 16));
     }
 
 private:

@@ -110,12 +110,15 @@ Expr GpuPlanes::here(const RDom &r, const Expr &e) const {
     return substitute({{plane_.name(), r[0]}, {task_.name(), r[2] * gpu_block_threads + r[1]}}, e);
 }
 
-void GpuPlanes::store(const GpuSide<Expr> &side, const Halide::Tuple &values) {
+void GpuPlanes::store(const GpuSide<Expr> &side, const Halide::Tuple &values, const Expr &condition) {
     const Expr index = keep_each(thread_, place_.result + plane_offset(side.plane));
     const Func finished = hold(thread_, values).unroll(plane_);
-    const RDom r = domain();
+    RDom r = domain();
+    if (condition.defined()) r.where(here(r, keep_each(thread_, condition)));
     io_.result(gpu::element(here(r, index), 1, 0)) = finished(r[0], here(r, task_));
-    gpu::store_from_threads(io_.result, r, gpu_planes, 0, 1).gpu_blocks(r[2]);
+    Halide::Stage stage = gpu::store_from_threads(io_.result, r, condition.defined() ? 1 : gpu_planes, 0, 1);
+    if (condition.defined()) stage.unroll(r[0]);
+    stage.gpu_blocks(r[2]);
 }
 
 // Lowering turns the addition into a maximum.

@@ -38,7 +38,8 @@ public:
                    const Partial &next, const Halide::Expr &first_position = 0) const;
 
     // Each ends the kernel. `side` is the result's.
-    void store(const GpuSide<Halide::Expr> &side, const Halide::Tuple &values);
+    // With a `condition`, it stores only where that holds.
+    void store(const GpuSide<Halide::Expr> &side, const Halide::Tuple &values, const Halide::Expr &condition = {});
     // Atomically, where `condition` holds.
     void raise(const Halide::Expr &index, const Halide::Expr &value, const Halide::Expr &condition);
 

@@ -137,6 +137,21 @@ TEST_P(IndicesOnGpu, WhatIsNoCellOfItsWindowConvertsToAllOnes) {
     EXPECT_THAT(to_host<int64_t>(*gpu, theirs, 9), ElementsAre(-1, -1, -1, 1, -1, -1, 3, 1, 5));
 }
 
+TEST_P(IndicesOnGpu, AWindowWithNoPositionToSpareSkipsABadIndex) {
+    const auto convert = [&]<class Position>(Layout layout, int64_t side, Position /*type*/) {
+        const DeviceBuffer theirs = to_device(*gpu, std::vector<int64_t>{3, -1, side * side - 1, side * side});
+        const DeviceBuffer ours = to_device(*gpu, std::vector<Position>(4, 7));
+        plan({.layout = layout, .shape = {1, 4, side, side}, .global = true})
+            .indices_to_saved({.saved = ours.get(), .stream = gpu->stream()}, theirs.get());
+        return to_host<Position>(*gpu, ours, 4);
+    };
+    for (const Layout layout : {Layout::ChannelsFirst, Layout::ChannelsLast}) {
+        EXPECT_THAT(convert(layout, 16, uint8_t{}), ElementsAre(3, 7, 255, 7));
+        EXPECT_THAT(convert(layout, 256, uint16_t{}), ElementsAre(3, 7, 65535, 7));
+        EXPECT_THAT(convert(layout, 17, uint16_t{}), ElementsAre(3, 65535, 288, 65535));
+    }
+}
+
 INSTANTIATE_TEST_SUITE_P(, IndicesOnGpu, testing::ValuesIn(gpu_targets),
                          [](const auto &target) { return std::string(name(target.param)); });
 
