@@ -89,10 +89,7 @@ Expr nearest_whole(const Expr &value) {
 
 // A quotient that is no tie lies at least 1 / (2 * divisor) from one, which is more than the division's error.
 Expr rounded_quotient(const Expr &sum, const Expr &divisor) {
-    const Halide::Type real = divisor.type();
-    Expr quotient = cast(real, sum) / divisor;
-    if (real.bits() == 64) quotient = clamp(quotient, Expr(-1024.0), Expr(1024.0));
-    return cast(sum.type(), nearest_whole(quotient));
+    return cast(sum.type(), nearest_whole(clamp(cast<double>(sum) / divisor, Expr(-1024.0), Expr(1024.0))));
 }
 
 Expr rounded_quotient(const Expr &sum, double divisor, int64_t taps) {
@@ -103,6 +100,12 @@ Expr rounded_quotient(const Expr &sum, double divisor, int64_t taps) {
     const Expr raised = sum + number(whole / 2);
     const Expr nearest = raised / number(whole);  // Halide rounds down.
     return whole % 2 != 0 ? nearest : select(nearest * number(whole) == raised, nearest & number(-2), nearest);
+}
+
+// The addition rounds to a multiple of 2^-12, which makes ties exact again. What it adds is even.
+Expr rounded_product(const Expr &sum, const Expr &share) {
+    constexpr int fine = 3 << 10;
+    return cast(sum.type(), nearest_whole(cast<float>(sum) * share + float{fine}) - fine);
 }
 
 // Halide::is_nan would walk its argument as a tree to make it strict, in time exponential in a chain of joins. The

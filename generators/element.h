@@ -26,11 +26,14 @@ Halide::Expr narrow(DataType dtype, const Halide::Expr &value, Nans nans = Nans:
 // The nearest Int(32) to a float of magnitude under 2^22, half to even. Halide::round calls libm on baseline x86-64.
 Halide::Expr nearest_whole(const Halide::Expr &value);
 
-// An integer `sum` over `divisor`, rounded half to even, in the type of `sum`. It is exact wherever the result can be
-// stored, and at least saturates elsewhere. A Float(32) divisor must be a count of taps, under 2^15.
+// An integer `sum` over a Float(64) `divisor`, rounded half to even, in the type of `sum`. It is exact wherever the
+// result can be stored, and at least saturates elsewhere.
 Halide::Expr rounded_quotient(const Halide::Expr &sum, const Halide::Expr &divisor);
 // The same for a constant, in integers where it can be. `taps` is as for sum_type().
 Halide::Expr rounded_quotient(const Halide::Expr &sum, double divisor, int64_t taps);
+// The same from the Float(32) reciprocal of a whole divisor under 2048, for a quotient under 2^21. Such an average lies
+// further from any tie that it misses than even a product of three reciprocals errs.
+Halide::Expr rounded_product(const Halide::Expr &sum, const Halide::Expr &share);
 
 // Halide::is_nan, which is also false for integers, and takes no time however deep `value` is.
 Halide::Expr is_unordered(const Halide::Expr &value);

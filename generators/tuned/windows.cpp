@@ -11,17 +11,10 @@ using Halide::Expr;
 
 namespace {
 
-// Below this many taps, an integer average lies further from any tie that it misses than a product of shares errs.
-constexpr int64_t most_reciprocal_taps = 2048;
+constexpr int64_t most_reciprocal_taps = 2048;  // See rounded_product().
 
 bool shares_are_counts(const View &view) {
     return is_integer(view.dtype) && view.taps() >= most_reciprocal_taps;
-}
-
-// The addition rounds to a multiple of 2^-12, which makes ties exact again. What it adds is even.
-Expr rounded_product(const Expr &sum, const Expr &share) {
-    constexpr int fine = 3 << 10;
-    return Halide::cast(sum.type(), nearest_whole(Halide::cast<float>(sum) * share + float{fine}) - fine);
 }
 
 }  // namespace
