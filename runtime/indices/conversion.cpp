@@ -76,10 +76,7 @@ private:
             tap_steps[order_[i]] = static_cast<uint64_t>(numbering_.cells) * w.dilation;
             numbering_.cells *= w.length;
         }
-        numbering_.weights = {tap_steps[0], tap_steps[1] - width * tap_steps[0], tap_steps[2] - height * tap_steps[1]};
-        numbering_.kernel_width = width;
-        numbering_.kernel_height = height;
-        numbering_.kernel_depth = windows_[2].kernel;
+        numbering_.offsets = {windows_, tap_steps};
         plane_step_ = plane_step(problem.indices, numbering_.cells);
     }
 

@@ -7,13 +7,9 @@ namespace {
 
 template <class Position, class Index>
 [[gnu::noinline]] bool to_indices(const ConversionRun *run, int64_t begin, int64_t end) {
-    const Numbering &numbering = *run->numbering;
-    const auto &weights = numbering.weights;
-    const Divider width(numbering.kernel_width), area(numbering.kernel_width * numbering.kernel_height);
+    const TapOffsets offsets = run->numbering->offsets;
     for (int64_t i = begin; i < end; i++) {
-        const uint64_t position = reinterpret_cast<const Position *>(run->source)[i];
-        const uint64_t offset =
-            position * weights[0] + width.quotient(position) * weights[1] + area.quotient(position) * weights[2];
+        const uint64_t offset = offsets.at(reinterpret_cast<const Position *>(run->source)[i]);
         reinterpret_cast<Index *>(run->result)[i] =
             static_cast<Index>(run->shift.origin + run->table->origin[i] + offset);
     }
@@ -46,15 +42,12 @@ template <class Position, class Index>
 }
 
 // The vector loops are for one-byte positions. With wider ones, pooling takes far longer than converting.
-constexpr uint32_t small_limit = 1 << 21;
 constexpr int64_t prefetch_elements = 256;
 
-// For numbers under small_limit, the half keeps a quotient further from any whole number than two roundings move it.
-template <int lanes>
-[[gnu::always_inline]] inline void divide(Vector<uint32_t, lanes> &n, float reciprocal) {
-    using Signed = Vector<int32_t, lanes>;
-    const auto real = __builtin_convertvector(reinterpret_cast<Signed>(n), Vector<float, lanes>);
-    n = reinterpret_cast<Vector<uint32_t, lanes>>(__builtin_convertvector((real + 0.5F) * reciprocal, Signed));
+template <class V>
+[[gnu::always_inline]] inline void raise_to(V &most, const V &next) {
+    const V a = most, b = next;
+    most = a > b ? a : b;
 }
 
 float reciprocal(int64_t divisor) {
@@ -69,9 +62,7 @@ struct ToIndices {
         using Numbers = Vector<uint32_t, lanes>;
         using Wide = Vector<uint64_t, lanes / 2>;
         if (end - begin < lanes) return to_indices<uint8_t, Index>(run, begin, end);
-        const Numbering numbering = *run->numbering;
-        const float per_row = reciprocal(numbering.kernel_width),
-                    per_slice = reciprocal(numbering.kernel_width * numbering.kernel_height);
+        const OffsetReader<lanes> reader(run->numbering->offsets);
         const uint64_t shift = run->shift.origin;
         const uint64_t *origins = run->table->origin.data();
         const auto *positions = reinterpret_cast<const uint8_t *>(run->source);
@@ -79,26 +70,19 @@ struct ToIndices {
         for (int64_t next = begin; next < end; next += lanes) {
             const int64_t i = std::min(next, end - lanes);
             __builtin_prefetch(indices + i + prefetch_elements);
-            Numbers position;
-#pragma GCC unroll 8
-            for (int lane = 0; lane < lanes; lane++) position[lane] = positions[i + lane];
-            Numbers row = position, slice = position;
-            divide<lanes>(row, per_row);
-            Numbers offset = position * static_cast<uint32_t>(numbering.weights[0]) +
-                             row * static_cast<uint32_t>(numbering.weights[1]);
-            if (numbering.kernel_depth > 1) {
-                divide<lanes>(slice, per_slice);
-                offset += slice * static_cast<uint32_t>(numbering.weights[2]);
-            }
+            Numbers offset;
+            reader.read(offset, positions + i);
             std::array<Wide, 2> origin, wide;
             load(origin[0], origins + i);
             load(origin[1], origins + i + lanes / 2);
             if constexpr (sizeof(Index) == 4) {
                 Numbers low;
-                pick<0, 2>(low, reinterpret_cast<Numbers>(origin[0]), reinterpret_cast<Numbers>(origin[1]));
+                pick_woven<0>(low, reinterpret_cast<Numbers>(origin[0]), reinterpret_cast<Numbers>(origin[1]));
+                weave(low);
                 store(indices + i, low + offset + static_cast<uint32_t>(shift));
             } else {
-                store_woven(wide.data(), offset, Numbers{});
+                weave(offset);
+                store_zipped_woven(wide.data(), offset, Numbers{});
                 store(indices + i, origin[0] + wide[0] + shift);
                 store(indices + i + lanes / 2, origin[1] + wide[1] + shift);
             }
@@ -108,7 +92,7 @@ struct ToIndices {
 };
 
 // A plane may have up to small_limit cells, and there is no dilation.
-template <class Index, int rank>
+template <class Index, int rank, bool adaptive>
 struct ToSaved {
     template <int lanes>
     static bool run(const ConversionRun *run, int64_t begin, int64_t end) {
@@ -125,33 +109,37 @@ struct ToSaved {
         const auto *indices = reinterpret_cast<const Index *>(run->source);
         std::byte *positions = run->result;
         CellReader<Index, lanes> reader;
-        Numbers wrong{};
+        // Most checks wait until the end. These are the largest cell, and the largest tap along each axis.
+        Numbers last_cell{}, wrong{};
+        std::array<Numbers, rank> last_tap{};
         for (int64_t next = begin; next < end; next += lanes) {
             const int64_t i = std::min(next, end - lanes);
             __builtin_prefetch(indices + i + prefetch_elements);
             Numbers rest, position{};
             reader.read(rest, indices + i, shift.plane, planes + i);
-            wrong |= reinterpret_cast<Numbers>(rest >= cells);
-            rest %= small_limit;
+            raise_to(last_cell, rest);
 #pragma GCC unroll 3
             for (int axis = 0; axis < rank; axis++) {
-                Numbers tap = rest, start, count;
+                Numbers tap, count;
+                load(tap, starts[axis] + i);
+                tap = rest - (tap + shift.start[axis]);
                 if (axis + 1 < rank) {
                     divide<lanes>(rest, reciprocals[axis % 2]);
                     tap -= rest * static_cast<uint32_t>(axes[axis].length);
                 }
-                load(start, starts[axis] + i);
-                load(count, taps[axis] + i);
-                tap -= start + shift.start[axis];
-                wrong |= reinterpret_cast<Numbers>(tap >= count + shift.taps[axis]);
+                if (adaptive) {
+                    load(count, taps[axis] + i);
+                    wrong |= reinterpret_cast<Numbers>(tap >= count + shift.taps[axis]);
+                } else {
+                    raise_to(last_tap[axis], tap);
+                }
                 position += tap * static_cast<uint32_t>(axes[axis].position_step);
             }
-            const auto bytes = reinterpret_cast<Vector<uint8_t, 4 * lanes>>(position);
-            Vector<uint8_t, lanes> packed;
-            pick<0, 4>(packed, bytes, bytes);
-            store(positions + i, packed);
+            store_low_bytes(positions + i, position);
         }
-        return !any_set(wrong) && reader.all_fitted();
+#pragma GCC unroll 3
+        for (int axis = 0; axis < rank; axis++) wrong |= reinterpret_cast<Numbers>(last_tap[axis] >= shift.taps[axis]);
+        return !any_set(wrong) && !any_set(last_cell >= cells) && reader.all_fitted();
     }
 };
 
@@ -170,8 +158,10 @@ Convert choose(const Problem &problem, Conversion conversion, Target target) {
         for (const Window &axis : w) span *= static_cast<double>(std::max(axis.length, axis.reach()));
         if (span <= max_extent) return with_lanes<ToIndices<Index>>(target, max_extent);
     } else if (product(w, &Window::length) <= small_limit && std::ranges::count(w, 1, &Window::dilation) == max_rank) {
-        return problem.rank < max_rank ? with_lanes<ToSaved<Index, 2>>(target, max_extent)
-                                       : with_lanes<ToSaved<Index, max_rank>>(target, max_extent);
+        if (std::ranges::any_of(w, &Window::adaptive))
+            return with_lanes<ToSaved<Index, max_rank, true>>(target, max_extent);
+        return problem.rank < max_rank ? with_lanes<ToSaved<Index, 2, false>>(target, max_extent)
+                                       : with_lanes<ToSaved<Index, max_rank, false>>(target, max_extent);
     }
     return for_any_size<uint8_t, Index>(conversion);
 }

@@ -15,10 +15,7 @@ struct IndexAxis {
 struct Numbering {
     std::array<IndexAxis, max_rank> axes{};
     int64_t cells = 1;
-    // A tap's index, less that of its window's first tap, is the sum of these times its position, the position's row
-    // and the position's slice. The sum may wrap.
-    std::array<uint64_t, max_rank> weights{};
-    int64_t kernel_width = 1, kernel_height = 1, kernel_depth = 1;
+    TapOffsets offsets;
 };
 
 // Where an output's window lies. T is a number, or a column of them for the elements of a run.

@@ -1,6 +1,7 @@
 // What the loops over a caller's indices share.
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 #include "problem/problem.h"
@@ -22,6 +23,25 @@ public:
 
 private:
     Number divisor_, magic_;
+};
+
+// How far the tap at each position lies from its window's first. Distances may wrap.
+struct TapOffsets {
+    TapOffsets() = default;
+    // A tap lies `steps` from its neighbour along each axis.
+    TapOffsets(const Windows &windows, const std::array<uint64_t, max_rank> &steps)
+        : row(windows[0].kernel),
+          slice(windows[0].kernel * windows[1].kernel),
+          weights{steps[0], steps[1] - windows[0].kernel * steps[0], steps[2] - windows[1].kernel * steps[1]},
+          has_slices(windows[2].kernel > 1) {}
+
+    uint64_t at(uint64_t position) const {
+        return position * weights[0] + row.quotient(position) * weights[1] + slice.quotient(position) * weights[2];
+    }
+
+    Divider row, slice;
+    std::array<uint64_t, max_rank> weights{};  // Of a position, its row and its slice.
+    bool has_slices = false;
 };
 
 // How far an index moves from one plane to the next.

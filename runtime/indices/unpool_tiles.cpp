@@ -13,6 +13,8 @@ constexpr int64_t prefetch_bytes = 1024;  // Taking turns between lines of y def
 // Lanes run along channels, or if `paired`, along a row.
 template <class Bits, class Index, bool backward, bool paired>
 struct UnpoolTiles::Loop {
+    static constexpr bool woven = paired && sizeof(Bits) == sizeof(uint32_t);
+
     template <int lanes>
     static bool run(const UnpoolTiles *tiles, const Tensors *tensors, Range rows) {
         using Cells = Vector<uint32_t, lanes>;
@@ -29,16 +31,17 @@ struct UnpoolTiles::Loop {
             planes[i] = paired ? 0 : i * plane_step;
             columns[i] = paired ? 2 * i : 0;
         }
+        if (woven) weave(columns);
         auto *source = reinterpret_cast<Bits *>(const_cast<std::byte *>(tensors->source));
         auto *result = reinterpret_cast<Bits *>(tensors->result);
         const Index *indices = reinterpret_cast<const Index *>(tensors->saved) + rows.begin * w.length * inner;
         Bits *x = (backward ? result : source) + rows.begin * w.length * inner;
         CellReader<Index, lanes> reader;
-        auto found_all = ~Vector<int32_t, lanes>{};
+        Cells strays{};
 
         for (int64_t item = rows.begin / h.length, row = rows.begin % h.length, left = rows.size(); left > 0; left--) {
             Bits *y = (backward ? source : result) + (item * h.outputs + 2 * row) * line;
-            // A last tile with one line takes it twice.
+            // A last tile with one line takes it twice, and as the upper one last.
             const int64_t down = 2 * row + 1 < h.outputs ? 1 : 0;
             const auto lower = static_cast<uint32_t>(down * w.outputs);
             for (int64_t cell = 0; cell < (paired ? 1 : w.length); cell++, indices += count, x += count) {
@@ -46,16 +49,16 @@ struct UnpoolTiles::Loop {
                 for (int64_t next = 0; next < count; next += lanes) {
                     const int64_t i = std::min(next, count - lanes);
                     Cells cells;
-                    reader.read(cells, indices + i, (item * inner + (paired ? 0 : i)) * plane_step, planes.data());
+                    reader.template read<woven>(cells, indices + i, (item * inner + (paired ? 0 : i)) * plane_step,
+                                                planes.data());
                     cells -= columns + static_cast<uint32_t>(corner + (paired ? 2 * i : 0));
-                    Vector<Bits, lanes> values{};
-                    if (!backward) load(values, x + i);
+                    const auto is_lower = reinterpret_cast<Vector<int32_t, lanes>>(cells) > 1;
+                    cells -= reinterpret_cast<Cells>(is_lower) & lower;
+                    strays |= cells;
                     Bits *pair = y + (paired ? 2 * i : 2 * cell * inner + i);
-                    Vector<int32_t, lanes> found{};
-                    move(pair, inner, ahead, values, cells, found);
-                    move(pair + down * line, inner, ahead, values, cells - lower, found);
-                    if (backward) store(x + i, values);
-                    found_all &= found;
+                    move(x + i, pair, pair + down * line, paired ? lanes : inner, ahead,
+                         __builtin_convertvector(is_lower, Vector<Bits, lanes>),
+                         __builtin_convertvector(cells == 1, Vector<Bits, lanes>));
                 }
             }
             // An odd last column or line is in no tile.
@@ -68,33 +71,50 @@ struct UnpoolTiles::Loop {
             row = 0;
             item++;
         }
-        return !any_set(~found_all) && reader.all_fitted();
+        return !any_set(strays >> 1) && reader.all_fitted();
     }
 
-    // Between a vector of x and one line of its tiles, from whose left cells `cells` are counted.
-    template <class Values, class Cells, class Mask>
-    [[gnu::always_inline]] static void move(Bits *y, int64_t inner, int64_t ahead, Values &values, const Cells &cells,
-                                            Mask &found) {
-        const Mask is_left = cells == 0, is_right = cells == 1;
-        found |= is_left | is_right;
-        const Values left = __builtin_convertvector(is_left, Values), right = __builtin_convertvector(is_right, Values);
-        Bits *second = y + (paired ? sizeof(Values) / sizeof(Bits) : inner);
-        __builtin_prefetch(y + ahead);
-        if (!paired) __builtin_prefetch(second + ahead);
-        if (!backward) {
-            if (paired) return store_woven(y, values & left, values & right);
-            store(y, values & left);
-            return store(second, values & right);
+    // Between a vector of x and the two lines of its tiles. In each, a second vector of y lies `apart` from the first.
+    template <class Values>
+    [[gnu::always_inline]] static void move(Bits *x, Bits *upper, Bits *lower, int64_t apart, int64_t ahead,
+                                            const Values &is_lower, const Values &is_right) {
+        for (const Bits *y : {upper, lower}) {
+            __builtin_prefetch(y + ahead);
+            if (!paired) __builtin_prefetch(y + apart + ahead);
         }
+        Values values;
+        if (backward) {
+            Values below;
+            take(values, upper, apart, is_right);
+            take(below, lower, apart, is_right);
+            values = (values & ~is_lower) | (below & is_lower);
+            if (woven) weave(values);
+            return store(x, values);
+        }
+        load(values, x);
+        if (woven) weave(values);
+        place(lower, apart, values & is_lower, is_right);
+        place(upper, apart, values & ~is_lower, is_right);
+    }
+
+    template <class Values>
+    [[gnu::always_inline]] static void take(Values &values, const Bits *y, int64_t apart, const Values &is_right) {
         Values a, b;
         load(a, y);
-        load(b, second);
-        Values even = a, odd = b;
+        load(b, y + apart);
+        Values left = a, right = b;
         if (paired) {
-            pick<0, 2>(even, a, b);
-            pick<1, 2>(odd, a, b);
+            pick_woven<0>(left, a, b);
+            pick_woven<1>(right, a, b);
         }
-        values |= (even & left) | (odd & right);
+        values = (left & ~is_right) | (right & is_right);
+    }
+
+    template <class Values>
+    [[gnu::always_inline]] static void place(Bits *y, int64_t apart, const Values &values, const Values &is_right) {
+        if (paired) return store_zipped_woven(y, values & ~is_right, values & is_right);
+        store(y, values & ~is_right);
+        store(y + apart, values & is_right);
     }
 };
 
