@@ -4,8 +4,8 @@ add_library(pooltune_runtime_objects OBJECT
     cpu_runner.cpp indices/conversion.cpp indices/conversion_loops.cpp indices/unpool.cpp indices/unpool_loops.cpp
     indices/unpool_tiles.cpp)
 # These are kernels, whatever the build type. Their vectors never cross a function's boundary.
-set_source_files_properties(indices/conversion_loops.cpp indices/unpool_loops.cpp indices/unpool_tiles.cpp PROPERTIES
-    COMPILE_OPTIONS "-O2;-Wno-psabi")
+set_source_files_properties(general/repeat.cpp general/scatter_loops.cpp indices/conversion_loops.cpp
+    indices/unpool_loops.cpp indices/unpool_tiles.cpp PROPERTIES COMPILE_OPTIONS "-O2;-Wno-psabi")
 set_property(SOURCE indices/unpool_loops.cpp APPEND PROPERTY COMPILE_OPTIONS -ftree-vectorize)
 target_link_libraries(pooltune_runtime_objects PRIVATE pooltune_options)
 

@@ -72,7 +72,8 @@ Partial Arithmetic::term(const Reading &reading) const {
 }
 
 Expr Arithmetic::average_of_integers(const Expr &sum, const Expr &divisor) const {
-    const Expr quotient = rounded_quotient(sum, variant.walk == Walk::List ? cast<float>(divisor) : divisor);
+    const Expr quotient = variant.walk == Walk::List ? rounded_product(sum, cast<float>(Expr(1.0) / divisor))
+                                                     : rounded_quotient(sum, divisor);
     return narrow(variant.to, quotient + cast(sum.type(), number));
 }
 

@@ -26,9 +26,7 @@ public:
     Input<Buffer<void, result_dimensions + 3>> extras{"extras"};  // Laid out as `source` is.
     Input<Buffer<void, result_dimensions>> own{"own"};            // Laid out as `result` is.
     Input<Buffer<int32_t, 2>> list{"list"};                       // ListedTaps. For Walk::Loops, just the first.
-    // What to prefetch, in elements from each window's first tap and from each result.
-    Input<Buffer<int32_t, 1>> sources_ahead{"sources_ahead"};
-    Input<int32_t> result_ahead{"result_ahead"};
+    Input<int32_t> result_ahead{"result_ahead"};                  // What to prefetch, in elements from each result.
     Input<double> weight{"weight"}, number{"number"};
     // The window, for Walk::Loops. Weights are those of each cell that a Share reads.
     PerAxis<Buffer<double, 1>> weights{"weights"};
@@ -53,7 +51,6 @@ public:
         // A sum starts from nothing, since a gradient's cell may have no taps at all.
         const bool sums = reducer == Reducer::Sum;
         joined_(vars_) = sums ? Tuple(identity(reducer, arithmetic_.total_type())) : read({0, 0, 0}).tuple();
-        if (prefetches()) prefetch_sources();
 
         const int skipped = sums ? 0 : 1;
         tap_ = is_listed() ? RDom(skipped, list.dim(1).extent() - skipped, 0, 1, 0, 1, "tap")
@@ -71,11 +68,9 @@ public:
         out.update().allow_race_conditions().vectorize(loops_[Lane]).unroll(loops_[Vector]).unroll(loops_[Copy]);
         out.update().never_partition_all();
         joined_.compute_at(out, loops_[Block]).store_in(MemoryType::Register);
-        std::vector<Halide::Stage> stages{joined_, joined_.update(prefetches() ? 1 : 0)};
-        stages[1].reorder(vars_[Lane], vars_[Vector], vars_[Copy], tap_.x, tap_.y, tap_.z);
-        if (prefetches())
-            stages.push_back(joined_.update(0).reorder(vars_[Lane], vars_[Vector], vars_[Copy], ahead_.x));
-        for (Halide::Stage &stage : stages) stage.vectorize(vars_[Lane]).unroll(vars_[Vector]).unroll(vars_[Copy]);
+        joined_.update().reorder(vars_[Lane], vars_[Vector], vars_[Copy], tap_.x, tap_.y, tap_.z);
+        for (Halide::Stage stage : {Halide::Stage(joined_), joined_.update()})
+            stage.vectorize(vars_[Lane]).unroll(vars_[Vector]).unroll(vars_[Copy]);
     }
 
 private:
@@ -83,7 +78,6 @@ private:
     using Place = std::vector<Expr>;
 
     bool is_listed() const { return variant.walk == Walk::List; }
-    bool prefetches() const { return shape.lanes >= 4; }
     Place pure_loops() const { return {vars_.begin(), vars_.end()}; }
 
     // The result that `loops` stand at. The last block of lanes, and the last group of copies, overlap the one before.
@@ -97,12 +91,12 @@ private:
         return at;
     }
 
-    // Of the vector that `loops` stand at.
-    Expr offset_in(const ImageParam &buffer, Place loops, int step) {
+    // Of the vector of results that `loops` stand at.
+    Expr result_offset(Place loops) {
         loops[Lane] = 0;
         const Place at = place(loops);
-        Expr offset = cast(is_listed() ? Int(32) : Int(64), at[0] * step);
-        for (int d = 1; d < result_dimensions; d++) offset += cast(offset.type(), at[d]) * buffer.dim(d).stride();
+        Expr offset = cast(is_listed() ? Int(32) : Int(64), at[0]);
+        for (int d = 1; d < result_dimensions; d++) offset += cast(offset.type(), at[d]) * own.dim(d).stride();
         return offset;
     }
 
@@ -126,19 +120,6 @@ private:
         return arithmetic_.term({source(at), extras(at), own(here), position, share});
     }
 
-    void prefetch_sources() {
-        ahead_ = RDom(0, sources_ahead.dim(0).extent(), "ahead");
-        const Expr index = offset_in(source, pure_loops(), variant.step) + sources_ahead(ahead_.x);
-        Partial same = joined_(vars_);
-        const auto fetch = [&](const ImageParam &tensor) {
-            same.value = with_prefetch(same.value, tensor, index, 0,
-                                       starts_line(vars_[Vector], width_ * variant.step, tensor.type()));
-        };
-        fetch(source);
-        if (arithmetic_.reads_extras()) fetch(extras);
-        joined_(vars_) = same.tuple();
-    }
-
     void write() {
         const auto blocks = [&](int d, int size) { return (own.dim(d).extent() - 1) / size + 1; };
         Region bounds{{0, width_}, {0, shape.lanes / width_}, {0, shape.copies}};
@@ -155,11 +136,12 @@ private:
         const Expr no_position = total.position.defined() ? undef(total.position.type()) : Expr();
         out(std::vector(vars_.begin(), vars_.begin() + result_dimensions)) =
             Partial(undef(total.value.type()), no_position).tuple();
+        // Sources are left to the hardware: a loop that prefetched them measured 10% to 50% slower.
         std::vector<OutputImageParam> tensors = out.output_buffers();
         if (reads_own(variant.routine)) tensors.push_back(ImageParam(own));
         for (const OutputImageParam &tensor : tensors) {
-            if (!prefetches() || shape.copies > 1) break;  // Addresses would cost more than they saved.
-            total.value = with_prefetch(total.value, tensor, offset_in(own, loops, 1) + result_ahead, 0,
+            if (shape.lanes < 4 || shape.copies > 1) break;  // Addresses would cost more than they saved.
+            total.value = with_prefetch(total.value, tensor, result_offset(loops) + result_ahead, 0,
                                         starts_line(loops[Vector], width_, tensor.type()));
         }
         out(place(loops)) = total.tuple();
@@ -169,7 +151,6 @@ private:
         std::vector<OutputImageParam> results = out.output_buffers();
         start_at_zero(results[0]);
         start_at_zero(ImageParam(own));
-        start_at_zero(ImageParam(sources_ahead));
         for (int d = 1; d < result_dimensions; d++) {
             for (OutputImageParam &buffer : results) buffer.dim(d).set_stride(own.dim(d).stride());
         }
@@ -190,7 +171,7 @@ private:
     std::vector<Var> vars_{Var("lane"), Var("vector"), Var("copy"), Var("block"), Var("group"),
                            Var("x"),    Var("y"),      Var("z"),    Var("item")};
     int width_ = 0;  // Of a vector.
-    RDom ahead_, tap_, loops_;
+    RDom tap_, loops_;
     Func joined_{"joined"};
 };
 

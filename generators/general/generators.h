@@ -11,6 +11,7 @@ namespace pooltune::internal::general {
 
 using AnyGenerator = std::unique_ptr<Halide::Internal::AbstractGenerator>;
 
+AnyGenerator make_column_reduction(const Halide::GeneratorContext &context, Variant variant);
 AnyGenerator make_gather(const Halide::GeneratorContext &context, Variant variant, Shape shape);
 AnyGenerator make_pointwise(const Halide::GeneratorContext &context, Variant variant, Shape shape);
 AnyGenerator make_row_reduction(const Halide::GeneratorContext &context, Variant variant);
@@ -20,8 +21,8 @@ AnyGenerator make_transpose(const Halide::GeneratorContext &context, Variant var
 inline AnyGenerator make_generator(const Halide::GeneratorContext &context, Variant variant, Shape shape) {
     if (variant.routine == Routine::Transpose) return make_transpose(context, variant);
     if (variant.walk == Walk::List || variant.walk == Walk::Loops) return make_gather(context, variant, shape);
-    if (variant.walk == Walk::Row && !is_gradient(variant.routine)) return make_row_reduction(context, variant);
-    return make_pointwise(context, variant, shape);
+    if (variant.walk == Walk::Flat || is_gradient(variant.routine)) return make_pointwise(context, variant, shape);
+    return variant.walk == Walk::Row ? make_row_reduction(context, variant) : make_column_reduction(context, variant);
 }
 
 // With 64-bit offsets Halide lifts each vector's constant offset out of loops, where it costs a register and an

@@ -36,6 +36,8 @@ constexpr void list_variants(const Add &add) {
                                                        {Argmax, Loops, 4},
                                                        {ArgmaxAgain, List, 1},
                                                        {Max, Row},
+                                                       {Max, Column},
+                                                       {Argmax, Column, 4},
                                                        {Argmax, Row, 1},
                                                        {Argmax, Row, 2}}) {
         add(twin);
@@ -44,7 +46,9 @@ constexpr void list_variants(const Add &add) {
     }
     in(F32, F32, {{Sum, List, 0, 2}, {Share}, {Route, List, 1}, {ArgmaxAgain, Loops, 2}, {ArgmaxAgain, Loops, 4}});
     in(F32, F32, {{Match}, lp(Slope, List, 0), lp(Slope, List, 2), lp(Slope, List, 3), lp(Slope, Row, 3)});
-    for (const int p : {1, 3}) in(F32, F32, {lp(PowerSum, List, p), lp(PowerSum, Row, p)});
+    in(F32, F32, {{Sum, Column}, {Count, Column}, lp(PowerSum, Column, 3)});
+    in(F32, F32, {{Share, Column}, {Match, Column}, lp(Slope, Column, 2), lp(Slope, Column, 3)});
+    in(F32, F32, {lp(PowerSum, List, 1), lp(PowerSum, Row, 1), lp(PowerSum, Row, 3)});
     in(F64, F64, {{Max}, {Argmax, List, 1}, {Argmax, Loops, 4}, {Max, Row}});
     in(F64, F64, {{Match, Loops}, lp(Slope, Loops, 0), lp(Slope, Loops, 2)});
     for (const DataType type : {F32, F64}) {
@@ -55,7 +59,7 @@ constexpr void list_variants(const Add &add) {
             {ArgmaxUnordered, Loops, 4},
             {Sum, Loops},
             {Share, Loops}});
-        in(type, type, {{Count, Loops}, {Count, Row}, {Divide, Flat}, lp(Slope, Row, 0), lp(Slope, Row, 2)});
+        in(type, type, {{Count, Loops}, {Count, Row}, {Divide, Flat}, lp(Slope, Row, 2)});
         for (const int p : {0, 1, 2, 3}) in(type, type, {lp(Power, Flat, p)});
         for (const int p : {0, 2}) in(type, type, {lp(Root, Flat, p)});
     }
@@ -64,7 +68,7 @@ constexpr void list_variants(const Add &add) {
     }
     for (const DataType type : {F16, BF16}) {
         in(type, type, {{Share}, {Route, List, 1}, {Match}});
-        in(type, F32, {{Sum}, lp(Norm, List, 2), {Argmax, Loops, 4}});
+        in(type, F32, {{Sum}, {Sum, Column}, lp(Norm, List, 2), {Argmax, Loops, 4}});
         in(F32, type, {{Sum}});
     }
     for (const DataType type : {I8, U8}) {
@@ -147,10 +151,17 @@ constexpr Shapes shapes(Variant variant, Target target) {
     const bool has_halves = element_bytes(variant.from) == 2 || element_bytes(variant.to) == 2;
     if (is_sparing && has_halves && routine != Convert) return {};
 
+    if (variant.walk == Walk::Column) return {only_if(!is_sparing, {column_lanes, 1})};
     const bool is_costly = (routine == Slope || routine == Power || routine == Root) && variant.power == 0;
     const bool is_scalar = (is_costly && variant.from == DataType::F64) || (routine == Sum && variant.bytes == 8);
     if (is_scalar || routine == Transpose || (variant.walk == Walk::Row && !is_gradient(routine))) return {{{1, 1}}};
-    if (is_costly || variant.walk == Walk::Row) return {{{vector, 1}, only_if(is_core && vector > 4, {4, 1}), {1, 1}}};
+    if (is_costly) return {{{vector, 1}, {1, 1}}};
+    if (variant.walk == Walk::Row) {
+        return {{only_if(is_f32 && !is_sparing && 4 * vector < line_bytes, {2 * vector, 1}),
+                 {vector, 1},
+                 only_if(is_core && vector > 4, {4, 1}),
+                 {1, 1}}};
+    }
     if (variant.walk == Walk::Flat) return {{{2 * vector, 1}, {1, 1}}};
 
     const bool in_trees = variant.bytes == 4 && (routine == Argmax || routine == ArgmaxUnordered);

@@ -1,4 +1,4 @@
-// Kernels that are vectorised along contiguous rows: global pooling of one channel, and work on single elements.
+// Kernels that are vectorised along contiguous rows: global pooling, and work on single elements.
 #include "generators/element.h"
 #include "generators/general/arithmetic.h"
 #include "generators/general/generators.h"
@@ -9,14 +9,15 @@ namespace {
 
 using namespace Halide;
 
-// Rows follow each other, and one call has fewer than 2^31 elements in all.
+// A call has `items` rows of `length`, which span fewer than 2^31 elements in all. They follow each other, but for
+// those of a ColumnReduction, which are `pitch` apart.
 template <class Derived>
 class RowGenerator : public Generator<Derived> {
 public:
     Variant variant;
 
     GeneratorInput<Buffer<void, 1>> source{"source"}, extras{"extras"}, own{"own"};
-    GeneratorInput<int32_t> length{"length"}, items{"items"};
+    GeneratorInput<int32_t> length{"length"}, items{"items"}, pitch{"pitch"};
     GeneratorInput<double> weight{"weight"}, number{"number"};
     GeneratorOutput<Func> result{"result", 1};
 
@@ -103,7 +104,60 @@ private:
     std::vector<Func> levels_;
 };
 
-// Rows of results that have one term each. With Walk::Row, all of a row's have the same source.
+// One result for each column. It reads a few whole rows at a time, which prefetchers can follow, and keeps the totals
+// in cache. Passes that only join partial results would leave memory idle.
+class ColumnReduction : public RowGenerator<ColumnReduction> {
+public:
+    void generate() {
+        constexpr int together = 4;
+        begin(column_lanes);
+        const Reducer reducer = arithmetic_.reducer();
+        total_(lane_, vector_, block_) = read(0).tuple();
+        groups_ = RDom(0, (items - 1) / together, "group");
+        std::vector<Partial> rows;
+        rows.reserve(together);
+        for (int row = 1; row <= together; row++) rows.push_back(read(groups_ * together + row));
+        total_(lane_, vector_, block_) = join(reducer, {total_(lane_, vector_, block_), join(reducer, rows)}).tuple();
+        rest_ = RDom(items - (items - 1) % together, (items - 1) % together, "rest");
+        total_(lane_, vector_, block_) = join(reducer, {total_(lane_, vector_, block_), read(rest_)}).tuple();
+
+        loops_ = RDom(0, width_, 0, column_lanes / width_, 0, (length - 1) / column_lanes + 1, "loops");
+        const Partial total = arithmetic_.finish(total_(loops_.x, loops_.y, loops_.z), items, weight);
+        Func out = result;
+        out(lane_) =
+            Partial(undef(total.value.type()), total.position.defined() ? undef(total.position.type()) : Expr())
+                .tuple();
+        out(column(loops_.x, loops_.y, loops_.z)) = total.tuple();
+    }
+
+    void schedule() {
+        constrain_buffers();
+        Func(result).update().allow_race_conditions().vectorize(loops_.x).unroll(loops_.y).never_partition_all();
+        total_.compute_root().store_in(MemoryType::Stack).bound_storage(block_, max_column_lanes / column_lanes);
+        total_.update(0).reorder(lane_, vector_, block_, groups_);
+        total_.update(1).reorder(lane_, vector_, block_, rest_);
+        for (Halide::Stage stage : {Halide::Stage(total_), total_.update(0), total_.update(1)})
+            stage.vectorize(lane_).unroll(vector_).never_partition_all();
+    }
+
+private:
+    // The last block overlaps the one before.
+    Expr column(const Expr &lane, const Expr &vector, const Expr &block) {
+        return min(block * column_lanes, length - column_lanes) + vector * width_ + lane;
+    }
+
+    Partial read(const Expr &row) {
+        const Expr at = column(lane_, vector_, block_);
+        return arithmetic_.term({source(row * pitch + at), {}, own(at), row, {}});
+    }
+
+    Var lane_{"lane"}, vector_{"vector"}, block_{"block"};
+    RDom groups_, rest_, loops_;
+    Func total_{"total"};
+};
+
+// Rows of results that have one term each. With Walk::Row, all of a row's have the same source, and with Walk::Column,
+// all of a column's.
 class Pointwise : public RowGenerator<Pointwise> {
 public:
     int lanes = 0;
@@ -113,9 +167,10 @@ public:
         const bool flat = variant.walk == Walk::Flat;
         loops_ = RDom(0, width_, 0, lanes / width_, 0, (length - 1) / lanes + 1, 0, flat ? Expr(1) : items, "loops");
         // The last block overlaps the one before.
-        const Expr start = loops_.w * length + min(loops_.z * lanes, length - lanes);
+        const Expr block = min(loops_.z * lanes, length - lanes);
+        const Expr start = loops_.w * length + block;
         const Expr cell = start + loops_.y * width_ + loops_.x;
-        const Expr from = flat ? cell : loops_.w;
+        const Expr from = variant.walk == Walk::Row ? Expr(loops_.w) : block + loops_.y * width_ + loops_.x;
         const Partial term = arithmetic_.term({source(from), extras(from), own(cell), {}, weight});
         Expr value = arithmetic_.finish(term, 1, weight).value;
 
@@ -142,6 +197,12 @@ private:
 
 AnyGenerator make_row_reduction(const GeneratorContext &context, Variant variant) {
     auto generator = with_short_offsets(context).create<RowReduction>();
+    generator->variant = variant;
+    return generator;
+}
+
+AnyGenerator make_column_reduction(const GeneratorContext &context, Variant variant) {
+    auto generator = with_short_offsets(context).create<ColumnReduction>();
     generator->variant = variant;
     return generator;
 }

@@ -11,7 +11,6 @@ namespace {
 
 using namespace Halide;
 
-constexpr int line_elements = 16;
 constexpr int prefetch_bytes = 4096;
 
 class Sweep : public Generator<Sweep> {
@@ -143,7 +142,7 @@ private:
     Expr prefetching(Expr value) {
         const int fresh_rows = variant.is_backward() ? 1 : std::max(variant.rows + variant.stride - variant.reads, 1);
         for (int row = variant.rows - fresh_rows; row < variant.rows; row++) {
-            for (int done = 0; done < variant.lanes * variant.shift(); done += line_elements) {
+            for (int done = 0; done < variant.lanes * variant.shift(); done += line_bytes / int{sizeof(float)}) {
                 const Expr index = cast<int64_t>(moving(0)) + fixed(row, 0) + done;
                 value = with_prefetch(value, ImageParam(source), index, prefetch_bytes, vector_ == 0);
             }
@@ -259,9 +258,8 @@ private:
 
         Func out = result;
         out(lane_, y_) = Partial(undef<float>(), is(Routine::Argmax) ? undef<uint8_t>() : Expr()).tuple();
-        const Expr starts_line = (variant.across_channels ? vector : part) * width_ % line_elements == 0;
         total.value = with_prefetch(total.value, out.output_buffers()[0], cast<int64_t>(first) + start, prefetch_bytes,
-                                    starts_line);
+                                    starts_line(variant.across_channels ? vector : part, width_, Float(32)));
         out(first + vector * width_ + lane, start) = total.tuple();
     }
 

@@ -104,7 +104,7 @@ inline std::vector<SweepVariant> sweep_variants(Target target) {
     for (const Routine routine : {Share, Route}) {
         list.push_back({routine, 1, 3, 3, vector});
         for (const int stride : {2, 4}) {
-            list.push_back({routine, stride, 1, 1, vector});
+            if (routine == Route || stride == 2) list.push_back({routine, stride, 1, 1, vector});
             list.push_back({routine, stride, 1, 1, 16, true});
         }
         list.push_back({routine, 2, 1, 1, 8, true});

@@ -56,14 +56,15 @@ constexpr bool reads_own(Routine routine) {
 // How a kernel finds a result's sources.
 enum class Walk : uint8_t {
     // Gathers. Each computes a box of results whose windows are alike, in many lanes at once.
-    List,   // A flat list of at most max_listed_taps, which costs least per tap.
-    Loops,  // A loop over each axis of a window, which may have any size. Floats are summed in f64.
-    Row,    // Global pooling, with lanes along each item.
-    Flat,   // One source for each result.
+    List,    // A flat list of at most max_listed_taps, which costs least per tap.
+    Loops,   // A loop over each axis of a window, which may have any size. Floats are summed in f64.
+    Row,     // Global pooling, with lanes along each item.
+    Column,  // Global pooling, with lanes across channels.
+    Flat,    // One source for each result.
 };
 
-constexpr std::array<std::string_view, 4> names(Walk) {
-    return {"list", "loops", "row", "flat"};
+constexpr std::array<std::string_view, 5> names(Walk) {
+    return {"list", "loops", "row", "column", "flat"};
 }
 
 struct Variant {
@@ -94,11 +95,15 @@ struct ListedTap {
 // Adding this many f32 terms in a row errs by at most 7.7e-6 of their magnitudes, which leaves room under 1e-5.
 constexpr int max_plain_terms = 128;
 
-// A listed sum of integers divides in f32, which is exact for whole divisors up to this.
-constexpr int max_listed_divisor = (1 << 15) - 1;
+// A listed sum of integers multiplies by a reciprocal, which rounded_product() makes exact for whole divisors up to
+// this.
+constexpr int max_listed_divisor = 2047;
 
 // Row reductions keep this many partial results, and need a row to be at least as long.
 constexpr int row_lanes = 32;
+
+// Walk::Column takes this many channels at least, and a reduction at most so many of so many cells.
+constexpr int column_lanes = 16, max_column_lanes = 2048, max_column_cells = 256;
 
 constexpr int line_bytes = 64;
 

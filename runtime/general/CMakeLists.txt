@@ -23,6 +23,6 @@ set_source_files_properties(${compiled_objects} ${compiled_tables} TARGET_DIRECT
     PROPERTIES GENERATED TRUE)
 
 target_sources(pooltune_runtime_objects PRIVATE
-    axis.cpp batches.cpp chain.cpp choose.cpp code.cpp gather.cpp recipe.cpp region.cpp rows.cpp
-    scatter.cpp stage.cpp sweep.cpp sweep_tables.cpp tiling.cpp transposer.cpp tree.cpp ${compiled_tables})
+    axis.cpp batches.cpp chain.cpp choose.cpp code.cpp gather.cpp recipe.cpp region.cpp repeat.cpp rows.cpp
+    scatter.cpp scatter_loops.cpp stage.cpp sweep.cpp sweep_tables.cpp tiling.cpp transposer.cpp tree.cpp ${compiled_tables})
 set(POOLTUNE_GENERAL_OBJECTS ${compiled_objects} PARENT_SCOPE)

@@ -113,14 +113,17 @@ private:
 std::unique_ptr<Kernel> make_batches(const View &view, Pass pass, Target target, int64_t item_bytes) {
     const int64_t item = std::max(view.item_inputs(), view.item_outputs());
     const int64_t for_threads = std::max(ceil_div(view.outer, wanted_units), least_unit_elements / item);
-    const bool has_units = view.outer >= wanted_units / 2 || item <= least_unit_elements;
-    int64_t items = std::clamp<int64_t>(std::min(private_bytes / item_bytes, for_threads), 1, view.outer);
+    const bool has_units = view.outer >= few_items || item <= least_unit_elements;
+    // With ties `split`, two steps read x, and the second should find it in cache.
+    const int64_t kept_bytes =
+        item_bytes + (view.ties == Ties::Split ? view.item_inputs() * element_bytes(view.dtype) : 0);
+    int64_t items = std::clamp<int64_t>(std::min(private_bytes / kept_bytes, for_threads), 1, view.outer);
     for (; items > 0 && has_units && item_bytes <= int64_t{max_scratch_bytes}; items /= 2) {
         if (items > items_as_lanes && items < view.outer) items -= items % items_as_lanes;
         auto kernel = std::make_unique<Batches>(view, pass, target, items, false);
         if (kernel->scratch_bytes() <= max_scratch_bytes) return kernel;
     }
-    return std::make_unique<Batches>(view, pass, target, std::clamp<int64_t>(common_bytes / item_bytes, 1, view.outer),
+    return std::make_unique<Batches>(view, pass, target, std::clamp<int64_t>(common_bytes / kept_bytes, 1, view.outer),
                                      true);
 }
 

@@ -8,7 +8,6 @@ namespace {
 // Each costs about this many taps, beside the overhead of its results, to keep in scratch.
 constexpr double intermediate_overhead = 1;
 constexpr double call_overhead = 100;
-constexpr int64_t long_cell = 256;  // Lanes.
 constexpr int max_streams = 32;
 
 struct Factor {
@@ -119,11 +118,12 @@ std::vector<Stage::Axes> separate_axes(const Work &work, const std::array<int, m
     std::vector<Factor> factors;
     const std::array<int64_t, max_rank> radix{1, view.windows[0].kernel,
                                               view.windows[0].kernel * view.windows[1].kernel};
+    const bool reads_in_blocks = view.inner >= long_cell && (backward || !Code::find(work, work.variant(Walk::Column)));
     for (const int a : order) {
         const Window &w = view.windows[a];
         if (a > 0 && w.is_identity() && w.pad_begin == 0) continue;
         factors.clear();
-        if (const int64_t width = view.inner >= long_cell && a == 0 ? block_width(w) : 1; width > 1) {
+        if (const int64_t width = reads_in_blocks && a == 0 ? block_width(w) : 1; width > 1) {
             const int64_t blocks = w.kernel / width;
             factors.push_back({{w.length, w.outputs * blocks, width, width}, 1});
             factors.push_back({{w.outputs * blocks, w.outputs, blocks, blocks}, width});
@@ -195,9 +195,11 @@ Chain cheapest_chain(const Work &work) {
     const std::vector<Stage::Axes> stages = separate_axes(work, {0, 1, 2});
     double total = 0;
     for (const Stage::Axes &axes : stages) total += cost(work.view, axes);
-    Chain chain = total < cost(work.view, whole_axes(work)) ? make_chain(work, stages) : Chain();
-    if (chain.empty()) return single_stage(work);
-    return chain;
+    const double whole = cost(work.view, whole_axes(work));
+    if (total >= whole) return single_stage(work);
+    Chain chain = make_chain(work, stages);
+    // The stages that a 16-bit type lacks can be worth converting it for.
+    return chain.empty() && (work.value_bytes() != 2 || whole < 3 * total) ? single_stage(work) : chain;
 }
 
 Chain rows_first_chain(const Work &work) {

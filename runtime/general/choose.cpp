@@ -5,8 +5,15 @@
 namespace pooltune::internal::general {
 namespace {
 
+// Whether overlapping windows lie in planes so narrow that lanes along rows, or transposing, cost more than scattering.
+bool has_short_rows(const View &view) {
+    const Window &w = view.windows[0];
+    return view.inner == 1 && view.taps() > 8 && w.kernel > w.stride && w.length * w.stride <= 32;
+}
+
 // A gather looks at every tap of every window, a vector at a time. A scatter visits each window once, but alone.
 bool should_scatter(const View &view) {
+    if (has_short_rows(view)) return true;
     if (view.taps() > (view.inner == 1 ? 12 : view.inner >= min_lanes ? 16 : 32)) return true;
     if (view.inner >= min_lanes) return false;
     // Transposing costs more than it saves unless there are about as many windows as cells.
@@ -35,10 +42,16 @@ std::unique_ptr<Kernel> choose_global(const Work &work) {
     return long_enough ? make_tree_reduction(work) : nullptr;
 }
 
+std::unique_ptr<Kernel> choose_by_rows(const Work &work) {
+    if (work.routine == Routine::Route && has_short_rows(work.view)) return nullptr;
+    if (auto kernel = make_sweep(work)) return kernel;
+    return make_repeat(work);
+}
+
 }  // namespace
 
 std::unique_ptr<Kernel> choose_form(const Work &work) {
-    if (auto kernel = work.view.is_global() ? choose_global(work) : make_sweep(work)) return kernel;
+    if (auto kernel = work.view.is_global() ? choose_global(work) : choose_by_rows(work)) return kernel;
     return work.routine == Routine::Route ? choose_route(work) : make_gather(work);
 }
 

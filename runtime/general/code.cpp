@@ -12,7 +12,6 @@ namespace {
 
 constexpr int64_t prefetch_bytes = 1024;
 constexpr int64_t max_prefetch_bytes = 256 << 10;
-constexpr int max_prefetches = 64;
 
 pooltune_dimension dimension(int64_t extent, int64_t stride) {
     return {0, static_cast<int32_t>(extent), static_cast<int32_t>(stride), 0};
@@ -57,31 +56,14 @@ int64_t prefetch_distance(const Block &block, const Extents &extent) {
     const int64_t wanted = prefetch_bytes >> std::countr_zero(static_cast<unsigned>(block.format.value_bytes));
     int d = 1;
     while (d < dimensions && extent[d] == 1) d++;
-    if (d == dimensions || block.stride[d] * block.format.value_bytes > max_prefetch_bytes) return wanted;
+    if (d == dimensions || extent[0] >= 2 * wanted || block.stride[d] * block.format.value_bytes > max_prefetch_bytes)
+        return wanted;
     int64_t distance = block.stride[d];
     for (int64_t done = block.stride[d] <= 4 * extent[0] ? distance : extent[0]; done < wanted && distance > 0;
          done *= 2) {
         distance *= 2;
     }
     return distance;
-}
-
-// One for each cache line that the fresh taps read. Returns how many there are.
-int64_t list_prefetches(const Stencil &stencil, const Block &source, int64_t distance, int32_t *list) {
-    const auto &[x, y, z] = stencil.axes;
-    int64_t count = 0;
-    for (int64_t k = z.count - z.fresh; k < z.count; k++) {
-        for (int64_t j = y.count - y.fresh; j < y.count; j++) {
-            for (int64_t i = x.count - x.fresh; i < x.count; i++) {
-                const int64_t offset = distance + k * z.cell_step * z.cell_stride + j * y.cell_step * y.cell_stride +
-                                       i * x.cell_step * x.cell_stride;
-                if (count == max_prefetches || offset > max_listed_span) return count;
-                if (count > 0 && (offset - list[count - 1]) * source.format.value_bytes < line_bytes) continue;
-                list[count++] = static_cast<int32_t>(offset);
-            }
-        }
-    }
-    return count;
 }
 
 template <size_t rank>
@@ -166,6 +148,7 @@ size_t Code::Kernels::cheapest_shape(int64_t lanes, int64_t copies) const {
 }
 
 void Code::gather(const Block &source, const Stencil &stencil, const Block &result) const {
+    if (variant_.walk == Walk::Column) return gather_columns(source, stencil, result);
     Extents spans{(result.extent[lane_dimension] - 1) * variant_.step};
     for (int d = 1; d < dimensions; d++)
         spans[d] = (result.extent[d] - 1) * std::max(source.stride[d], result.stride[d]);
@@ -177,6 +160,31 @@ void Code::gather(const Block &source, const Stencil &stencil, const Block &resu
            result.cropped(d, {half, result.extent[d]}));
 }
 
+void Code::gather_columns(const Block &source, const Stencil &stencil, const Block &result) const {
+    const Taps &taps = *std::ranges::max_element(stencil.axes, {}, &Taps::count);
+    const int64_t lanes = result.extent[lane_dimension];
+    const int64_t parts = ceil_div(lanes, max_column_lanes), width = ceil_div(lanes, parts);
+    Block cells = source;
+    cells.stride[1] = taps.cell_step * taps.cell_stride;
+    const auto &[_, xs, ys, zs, items] = result.extent;
+    for (int64_t item = 0; item < items; item++) {
+        for (int64_t z = 0; z < zs; z++) {
+            for (int64_t y = 0; y < ys; y++) {
+                for (int64_t x = 0; x < xs; x++) {
+                    for (int64_t next = 0; next < lanes; next += width) {
+                        const auto at = [&](const Extents &stride) {
+                            return std::min(next, lanes - width) + x * stride[1] + y * stride[2] + z * stride[3] +
+                                   item * stride[4];
+                        };
+                        along_rows(cells.moved(at(source.stride)), width, taps.count, stencil.weight,
+                                   result.moved(at(result.stride)));
+                    }
+                }
+            }
+        }
+    }
+}
+
 void Code::gather_nearby(const Block &source, const Stencil &stencil, const Block &result) const {
     const Taps &x = stencil.axes[0];
     const Taps &y = stencil.axes[1];
@@ -184,9 +192,6 @@ void Code::gather_nearby(const Block &source, const Stencil &stencil, const Bloc
     std::array<ListedTap, max_listed_taps> list;
     list[0] = {0, static_cast<int32_t>(x.position + y.position + z.position), 0};
     const int64_t listed = variant_.walk == Walk::List ? list_taps(stencil, list.data()) : 1;
-    std::array<int32_t, max_prefetches> ahead;
-    const std::array fetched{
-        dimension(list_prefetches(stencil, source, prefetch_distance(source, result.extent), ahead.data()), 1)};
     const int64_t result_ahead = prefetch_distance(result, result.extent);
 
     const int copied = copied_dimension(result.extent);
@@ -203,6 +208,10 @@ void Code::gather_nearby(const Block &source, const Stencil &stencil, const Bloc
                        dimension(1, y.cell_stride),
                        dimension(1, z.cell_stride)};
         if (copies > 1 && chosen.copies > 1) all[1] = std::exchange(all[copied + 1], dimension(1, 0));
+        // Loops that run once cost least on the outside.
+        for (int from = 1, to = 1; from <= dimensions; from++) {
+            if (all[from].extent > 1) std::swap(all[from], all[to++]);
+        }
         return all;
     };
     static constexpr double one = 1;
@@ -217,20 +226,19 @@ void Code::gather_nearby(const Block &source, const Stencil &stencil, const Bloc
         const auto from = shape(source, kernels.shapes[chosen]);
         const auto to = shape(result, kernels.shapes[chosen]);
         call(kernels.functions[chosen], buffer(source.values, from), buffer(source.extras, from),
-             buffer(result.extras, to), buffer(list.data(), rows), buffer(ahead.data(), fetched), result_ahead,
-             stencil.weight, number_, weights(x), weights(y), weights(z), x.count, y.count, z.count, x.cell_step,
-             y.cell_step, z.cell_step, x.position_step, y.position_step, z.position_step, buffer(result.values, to),
-             buffer(result.extras, to));
+             buffer(result.extras, to), buffer(list.data(), rows), result_ahead, stencil.weight, number_, weights(x),
+             weights(y), weights(z), x.count, y.count, z.count, x.cell_step, y.cell_step, z.cell_step, x.position_step,
+             y.position_step, z.position_step, buffer(result.values, to), buffer(result.extras, to));
     });
 }
 
 void Code::along_rows(const Block &source, int64_t length, int64_t items, double weight, const Block &result) const {
-    const std::array all{dimension(items, 1)};  // Only a reduction's result needs its extent.
+    const std::array all{dimension(items, 1)};  // Only a row reduction's result needs its extent.
     plain_or_exact([&](const Kernels &kernels) {
         const auto fits = [&](Shape shape) { return shape.lanes > 0 && shape.lanes <= length; };
         call(kernels.functions[std::ranges::find_if(kernels.shapes, fits) - kernels.shapes.begin()],
-             buffer(source.values, all), buffer(source.extras, all), buffer(result.extras, all), length, items, weight,
-             number_, buffer(result.values, all), buffer(result.extras, all));
+             buffer(source.values, all), buffer(source.extras, all), buffer(result.extras, all), length, items,
+             source.stride[1], weight, number_, buffer(result.values, all), buffer(result.extras, all));
     });
 }
 

@@ -15,7 +15,6 @@ struct Taps {
     int64_t count = 1;
     int64_t cell_step = 0, cell_stride = 0;  // Cells from one tap to the next, and elements from one cell to the next.
     int64_t position = 0, position_step = 0;
-    int64_t fresh = 1;                // How many of the last taps to prefetch for, as no earlier result has read them.
     const double *weights = nullptr;  // For a Share, optionally: one for each cell from the first tap on.
 };
 
@@ -36,9 +35,11 @@ public:
 
     const Variant &variant() const { return variant_; }
 
-    // `source` is at the first result's first tap, and its strides lead to those of the other results.
+    // `source` is at the first result's first tap, and its strides lead to those of the other results. Walk::Column
+    // takes taps along only one axis, and has no positions.
     void gather(const Block &source, const Stencil &stencil, const Block &result) const;
-    // For Walk::Row and Walk::Flat: `items` rows that follow each other, with fewer than 2^31 elements in all.
+    // For any other walk: `items` rows that span fewer than 2^31 elements in all. They follow each other, but for those
+    // that Walk::Column reduces, which are source.stride[1] apart.
     void along_rows(const Block &source, int64_t length, int64_t items, double weight, const Block &result) const;
     // `source` has `rows` rows of `columns` elements.
     void transpose(const std::byte *source, int64_t source_pitch, std::byte *result, int64_t result_pitch, int64_t rows,
@@ -52,6 +53,7 @@ private:
         size_t cheapest_shape(int64_t lanes, int64_t copies) const;
     };
 
+    void gather_columns(const Block &source, const Stencil &stencil, const Block &result) const;
     void gather_nearby(const Block &source, const Stencil &stencil, const Block &result) const;
     template <class Run>
     void plain_or_exact(const Run &run) const;

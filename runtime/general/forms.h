@@ -15,6 +15,9 @@ std::unique_ptr<Kernel> make_gather(const Work &work);
 // Null unless a sweep suits the windows along the width.
 std::unique_ptr<Kernel> make_sweep(const Work &work);
 
+// Null unless it is Share, in planes whose windows do not overlap and divide alike.
+std::unique_ptr<Kernel> make_repeat(const Work &work);
+
 // Route.
 std::unique_ptr<Kernel> make_scatter(const Work &work);
 

@@ -11,6 +11,7 @@ namespace {
 constexpr int64_t max_temporary_bytes = int64_t{1} << 62;
 
 constexpr int64_t max_converted_cells = 64 << 10;
+constexpr int64_t max_parts = 16, least_part_elements = 16 << 10, least_part_cells = 32;
 
 Routine routine_for(Op op, Pass pass) {
     if (op == Op::Avg) return is_backward(pass) ? Routine::Share : Routine::Sum;
@@ -30,8 +31,20 @@ int64_t outputs(const Work &work) {
 bool is_swept_in_f32(Work work) {
     const int64_t cells = work.view.item_inputs() + work.view.item_outputs();
     if (work.value_bytes() != 2 || work.view.inner > 1 || cells > max_converted_cells) return false;
+    if (work.view.is_global() || make_repeat(work)) return false;
     work.view.dtype = DataType::F32;
-    return !work.view.is_global() && make_sweep(work);
+    return make_sweep(work) != nullptr;
+}
+
+// How many equal parts to cut each item of global pooling into, if there are too few items to share among threads.
+int64_t parts_for_threads(const Work &work) {
+    const View &view = work.view;
+    const bool joins_results =
+        work.routine == Routine::Max || (work.routine == Routine::Sum && work.value_bytes() >= 4);
+    if (!view.is_global() || !joins_results || view.outer >= few_items) return 1;
+    int64_t parts = std::min({max_parts, view.item_inputs() / least_part_elements, view.taps() / least_part_cells});
+    while (parts > 1 && view.taps() % parts != 0) parts--;
+    return parts >= few_items ? parts : 1;
 }
 
 [[noreturn]] void refuse(const Work &work) {
@@ -44,6 +57,8 @@ Recipe::Recipe(const View &view, Pass pass, Target target) {
     const Work work{view, routine_for(view.op, pass), target};
     if (work.routine == Routine::Match && view.ties != Ties::All) {
         add_from_xy(work);
+    } else if (const int64_t parts = parts_for_threads(work); parts > 1) {
+        add_in_parts(work, parts);
     } else {
         add(work, {});
     }
@@ -98,6 +113,21 @@ void Recipe::add_from_xy(const Work &work) {
     add_map(wide, Routine::Divide, type, outputs(work), {.source = dy, .result = shares, .y = counts});
     add(wide, {.source = shares, .result = dx, .x = x, .y = y});
     if (dx != given.result) add_map(wide, Routine::Convert, work.view.dtype, inputs(work), {dx, given.result});
+}
+
+// Threads that took some channels each would read only pieces of each cell, which prefetchers follow badly.
+void Recipe::add_in_parts(const Work &work, int64_t parts) {
+    const auto over = [&](int64_t items, int64_t cells) {
+        Work some = work;
+        some.view.outer = items;
+        some.view.windows[0].length = some.view.windows[0].kernel = cells;
+        return some;
+    };
+    Work first = over(work.view.outer * parts, work.view.taps() / parts);
+    if (work.routine == Routine::Sum) first.view.divisor_number = 1;
+    const Slot partials = temporary(outputs(first), work.value_bytes());
+    add(first, {.result = partials});
+    add(over(work.view.outer, parts), {.source = partials});
 }
 
 void Recipe::add_in_type(const Work &work, DataType type, const Wiring &wiring) {

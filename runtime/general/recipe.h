@@ -7,6 +7,9 @@
 
 namespace pooltune::internal::general {
 
+// With fewer items than this, threads cannot each take some of their own.
+constexpr int64_t few_items = 4;
+
 class Recipe {
 public:
     // The tensors of the pass, in the order of Tensors' fields, are the first slots. Temporary ones follow.
@@ -33,6 +36,7 @@ private:
     Slot temporary(int64_t elements, int bytes);
     void add(const Work &work, const Wiring &wiring);
     void add_from_xy(const Work &work);
+    void add_in_parts(const Work &work, int64_t parts);
     void add_in_type(const Work &work, DataType type, const Wiring &wiring);
     void add_norm_as_sum(const Work &work, const Wiring &wiring);
     void add_map(Work work, Routine routine, DataType to, int64_t elements, const Wiring &wiring);

@@ -129,7 +129,7 @@ Block Region::evaluate(int stage, const Box &box, const Block &source, const Blo
     const Stage &gather = (*chain_)[stage];
     const Block from = evaluate(stage - 1, gather.sources(box), source, nullptr, scratch);
     const Block to = result != nullptr ? *result : buffer(stage, extents_of(box), scratch);
-    gather.run(from, box, to, scratch, stage > 0 || transposer_);
+    gather.run(from, box, to, scratch);
     return to;
 }
 

@@ -12,6 +12,7 @@ namespace pooltune::internal::general {
 namespace {
 
 constexpr int64_t tile_elements = 16384;
+constexpr int64_t min_column_elements = 1024;  // In an item, each of which takes a call.
 
 // Tiles of whole items, or of parts of one that has more than `most` elements.
 Tiling tile_inputs(const View &view, int64_t most) {
@@ -47,7 +48,7 @@ private:
     double weight_;
 };
 
-// `code` runs along rows if there is one channel, and else is a gather.
+// `code` runs along rows if there is one channel, along columns if there are many, and else is a gather.
 class Broadcast final : public Kernel {
 public:
     Broadcast(const Work &work, const Code &code)
@@ -66,6 +67,13 @@ public:
             const Block dx = operands_.result(tensors).cropped(box);
             if (dx.extent[lane_dimension] == 1) {
                 code_.along_rows(dy, dx.extent[1], dx.extent[item_dimension], weight_, dx);
+                continue;
+            }
+            if (code_.variant().walk == Walk::Column) {
+                for (int64_t item = 0; item < dx.extent[item_dimension]; item++) {
+                    code_.along_rows(dy.cropped(item_dimension, {item, item + 1}), dx.extent[lane_dimension],
+                                     dx.extent[1], weight_, dx.cropped(item_dimension, {item, item + 1}));
+                }
                 continue;
             }
             dy.stride[1] = 0;
@@ -135,8 +143,11 @@ std::unique_ptr<Kernel> make_row_reduction(const Work &work) {
 }
 
 std::unique_ptr<Kernel> make_broadcast(const Work &work) {
-    auto code = Code::find(work, work.variant(work.view.inner == 1 ? Walk::Row : Walk::List));
-    if (!code && work.view.inner > 1) code = Code::find(work, work.variant(Walk::Loops));
+    const View &view = work.view;
+    const bool has_columns = view.inner >= 4 * column_lanes && view.item_inputs() >= min_column_elements;
+    auto code = has_columns ? Code::find(work, work.variant(Walk::Column)) : std::nullopt;
+    if (!code) code = Code::find(work, work.variant(view.inner == 1 ? Walk::Row : Walk::List));
+    if (!code && view.inner > 1) code = Code::find(work, work.variant(Walk::Loops));
     return code ? std::make_unique<Broadcast>(work, *code) : nullptr;
 }
 

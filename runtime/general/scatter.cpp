@@ -1,7 +1,8 @@
 // Max backward that clears dx and adds each dy where its position points, so a window's size costs nothing.
 //
 // A unit owns a tile of dx and visits every window that touches it. The tile's cells are consecutive, so a single
-// comparison keeps each write inside it, whatever `saved` holds.
+// comparison keeps each write inside it, whatever `saved` holds. The windows' places are tabulated for one run, and
+// the tile's other runs are that table, shifted.
 #include <cstring>
 #include <limits>
 
@@ -23,16 +24,16 @@ public:
         : operands_(work),
           axes_(axes),
           overlap_(overlap),
-          is_adaptive_(is_adaptive(work.view)),
           tiling_(box_of(operands_.results()), largest_tile(work), {16, 1, 1, 1, 1}) {
-        const View &view = work.view;
-        const Windows &w = view.windows;
-        cell_strides_ = {1, static_cast<uint64_t>(w[0].length), static_cast<uint64_t>(w[0].length * w[1].length)};
+        const Windows &w = work.view.windows;
         tiling_.shrink(tile_bytes, [&](const Extents &tile) { return estimate(tile); });
-        if (w[0].kernel == view.taps()) linear_step_ = w[0].dilation;
-        if (operands_.format().extra_bytes > 1) return;
-        offsets_.fill(std::numeric_limits<uint64_t>::max() / 2);
-        for (uint32_t position = 0; position < view.taps(); position++) offsets_[position] = offset_of(position);
+        double span = 0;
+        for (int a = max_rank - 1; a >= 0; a--)
+            span = span * static_cast<double>(w[a].length) + static_cast<double>(w[a].reach());
+        const bool is_near = span * static_cast<double>(work.view.inner) <= max_scatter_span;
+        longest_run_ = is_near ? max_scatter_run : 1;
+        find_ = choose_find_targets(work.position_bytes(), is_near, work.target);
+        round_ = choose_round_sums(work.target);
     }
 
     int64_t units() const override { return tiling_.count(); }
@@ -88,20 +89,7 @@ private:
         return {.cycles = static_cast<double>(volume(windows)) * cycles_per_window +
                           streaming_cycles(tile, operands_.results()) + buffered / 16,
                 .bytes = static_cast<double>(volume(tile)) * value_bytes() + buffered,
-                .allowed = buffered <= max_scratch_bytes};
-    }
-
-    // From a window's first tap to the one at `position`, in cells.
-    uint64_t offset_of(uint32_t position) const {
-        if (linear_step_ > 0) return position * linear_step_;
-        uint64_t offset = 0;
-        for (int a = 0; a < max_rank && position > 0; a++) {
-            const Window &w = axes_[a].window();
-            const auto kernel = static_cast<uint32_t>(w.kernel);
-            offset += position % kernel * static_cast<uint64_t>(w.dilation) * cell_strides_[a];
-            position /= kernel;
-        }
-        return offset;
+                .allowed = buffered <= max_scratch_bytes && volume(tile) <= max_scatter_span};
     }
 
     template <class Value, class Sum>
@@ -111,110 +99,118 @@ private:
         round_into<Value>(tile, reinterpret_cast<const Sum *>(scratch));
     }
 
-    // Calls add(dy, saved, offset) with the types that `from` has.
-    template <class Value, class Add>
-    void with_types(const Block &from, const Add &add) const {
-        const auto *dy = reinterpret_cast<const Value *>(from.values);
-        const auto computed = [this](uint32_t position) { return offset_of(position); };
-        if (from.format.extra_bytes == 2) return add(dy, reinterpret_cast<const uint16_t *>(from.extras), computed);
-        if (from.format.extra_bytes == 4) return add(dy, reinterpret_cast<const uint32_t *>(from.extras), computed);
-        add(dy, reinterpret_cast<const uint8_t *>(from.extras),
-            [this](uint8_t position) { return offsets_[position]; });
+    // The windows that touch one tile.
+    struct Visit {
+        Box tile, windows;
+        Extents pitch;  // In the tile's dense sums.
+        uint32_t size;
+        TapOffsets offsets;
+        // A run is all of the windows along the dimensions before `top`, which are `row` in all, and `rows` along it.
+        int top = 0;
+        int64_t row = 1, rows = 1;
+        std::array<int32_t, max_scatter_run> corners;
+    };
+
+    bool is_adaptive(int d) const { return d >= 1 && d <= max_rank && axes_[d - 1].window().adaptive; }
+
+    // What window `i` along `d` adds to the place of its first tap in the tile. It may wrap.
+    uint64_t corner(const Visit &visit, int d, int64_t i) const {
+        const int64_t cell = d >= 1 && d <= max_rank ? axes_[d - 1].window().cell(i, 0) : i;
+        return static_cast<uint64_t>(cell - visit.tile[d].begin) * visit.pitch[d];
+    }
+
+    // Extends the first `row` corners to `some` windows along `d`.
+    void tabulate(Visit &visit, int d, Range some, int64_t row) const {
+        int32_t *corners = visit.corners.data();
+        for (int64_t done = 1; done < some.size();) {
+            // Evenly spaced windows repeat all that is done.
+            const int64_t more = is_adaptive(d) ? 1 : std::min(done, some.size() - done);
+            const auto shift = static_cast<int32_t>(corner(visit, d, some.begin + done) - corner(visit, d, some.begin));
+            std::transform(corners, corners + more * row, corners + done * row,
+                           [shift](int32_t near) { return near + shift; });
+            done += more;
+        }
     }
 
     // Fills `sums`, which is dense, with the gradient of `box`.
     template <class Value, class Sum>
     void scatter(const Block &source, const Box &box, Sum *sums) const {
-        const Extents tile = extents_of(box);
-        std::memset(sums, 0, volume(tile) * sizeof(Sum));
-        Box windows = box;
-        Visit visit{.loops = {}, .first_cell = 0, .cells = 1, .cell_pitch = tile[lane_dimension], .copies = {}};
+        Visit visit;
+        visit.tile = visit.windows = box;
+        visit.pitch = Block::dense(nullptr, nullptr, {}, extents_of(box)).stride;
+        visit.size = static_cast<uint32_t>(volume(extents_of(box)));
+        std::array<uint64_t, max_rank> steps{};
         for (int a = 0; a < max_rank; a++) {
-            const Window &w = axes_[a].window();
-            const Range outputs = windows[a + 1] = axes_[a].sources(box[a + 1]);
-            visit.loops[a + 1] = {outputs.size(), source.stride[a + 1], 0, w.stride * cell_strides_[a]};
-            visit.first_cell += (w.cell(outputs.begin, 0) - box[a + 1].begin) * cell_strides_[a];
-            visit.cells *= tile[a + 1];
+            visit.windows[a + 1] = axes_[a].sources(box[a + 1]);
+            if (a > 0) visit.pitch[a + 1] = visit.pitch[a] * operands_.results()[a];
+            steps[a] = static_cast<uint64_t>(visit.pitch[a + 1]) * axes_[a].window().dilation;
         }
-        visit.loops.front() = {tile[lane_dimension], 1, 1};
-        visit.loops.back() = {tile[item_dimension], source.stride[item_dimension], volume(tile) / tile[item_dimension]};
-        Block from = source.cropped(windows);
-        if (is_adaptive_) return add_adaptive<Value>(visit, windows, from, sums);
-        if (operands_.results()[lane_dimension] == 1 && axes_[0].most_taps() > 4 && visit.loops[1].count >= 4) {
-            // Items follow each other in `sums`, so they can count as cells.
-            visit.loops.back() = {tile[item_dimension], source.stride[item_dimension], 0, visit.cells};
-            visit.cells *= tile[item_dimension];
-            Loop &cut = tile[item_dimension] >= spread_copies
-                            ? visit.loops.back()
-                            : *std::ranges::max_element(visit.loops, {}, &Loop::count);
-            const int64_t rest = cut.count % spread_copies;
-            cut.count /= spread_copies;
-            Visit spread = visit;
-            spread.copies = {spread_copies, cut.count * cut.source, 0, cut.count * cut.cell};
-            add<Value>(spread, 1, from, sums);
-            cut.count = rest;
-            from = from.moved(spread_copies * spread.copies.source);
-            visit.first_cell += spread_copies * spread.copies.cell;
+        visit.offsets = {{axes_[0].window(), axes_[1].window(), axes_[2].window()}, steps};
+        std::memset(sums, 0, visit.size * sizeof(Sum));
+        if (volume(extents_of(visit.windows)) == 0) return;
+
+        visit.corners[0] = 0;
+        uint64_t first = 0;
+        for (int &d = visit.top;; d++) {
+            const Range all = visit.windows[d];
+            visit.rows = std::min(all.size(), longest_run_ / visit.row);
+            tabulate(visit, d, {all.begin, all.begin + visit.rows}, visit.row);
+            if (d == item_dimension || visit.rows < source.extent[d]) break;
+            visit.row *= visit.rows;
+            first += corner(visit, d, 0);
         }
-        add<Value>(visit,
-                   tile[lane_dimension] >= 4                                    ? lane_dimension
-                   : visit.loops[1].count < (tile[item_dimension] >= 8 ? 8 : 4) ? item_dimension
-                                                                                : 1,
-                   from, sums);
+        add<Value, item_dimension>(visit, source, first, sums);
     }
 
-    // Windows are not evenly spaced, so the corners of a row's are listed, some at a time.
-    template <class Value, class Sum>
-    void add_adaptive(const Visit &visit, const Box &windows, const Block &from, Sum *sums) const {
-        const auto corner = [&](int a, int64_t i) {
-            const Window &w = axes_[a].window();
-            return (w.cell(windows[a + 1].begin + i, 0) - w.cell(windows[a + 1].begin, 0)) * cell_strides_[a];
-        };
-        std::array<uint64_t, 64> corners;
-        for (int64_t x = 0; x < from.extent[1]; x += std::ssize(corners)) {
-            const int64_t count = std::min(from.extent[1] - x, std::ssize(corners));
-            for (int64_t i = 0; i < count; i++) corners[i] = corner(0, x + i);
-            for (int64_t z = 0; z < from.extent[3]; z++) {
-                for (int64_t y = 0; y < from.extent[2]; y++) {
-                    const uint64_t first = visit.first_cell + corner(1, y) + corner(2, z);
-                    const Block row = from.moved(x * from.stride[1] + y * from.stride[2] + z * from.stride[3]);
-                    with_types<Value>(row, [&](const Value *dy, const auto *saved, const auto &offset) {
-                        add_listed_windows(visit, first, std::span(corners).first(count), dy, saved, sums, offset);
-                    });
-                }
-            }
+    // `from` and `first` are at one window along each dimension after `d`.
+    template <class Value, int d, class Sum>
+    void add(Visit &visit, const Block &from, uint64_t first, Sum *sums) const {
+        if (d == visit.top) return add_runs<Value>(visit, from, first, sums);
+        if constexpr (d > 0) {
+            for (int64_t i = visit.windows[d].begin; i < visit.windows[d].end; i++)
+                add<Value, d - 1>(visit, from.moved(i * from.stride[d]), first + corner(visit, d, i), sums);
         }
     }
 
     template <class Value, class Sum>
-    void add(Visit visit, int innermost, const Block &from, Sum *sums) const {
-        std::rotate(visit.loops.begin(), visit.loops.begin() + innermost, visit.loops.begin() + innermost + 1);
-        // The loop after the innermost is the only other cheap one, so it should not be one that runs once.
-        if (visit.loops[1].count == 1) std::rotate(visit.loops.begin() + 1, visit.loops.begin() + 2, visit.loops.end());
-
-        with_types<Value>(from, [&](const Value *dy, const auto *saved, const auto &offset) {
-            add_windows(visit, dy, saved, sums, offset);
-        });
+    void add_runs(Visit &visit, const Block &from, uint64_t first, Sum *sums) const {
+        const int d = visit.top;
+        const Range all = visit.windows[d];
+        const bool spread = visit.tile[lane_dimension].size() < min_lanes && axes_[0].most_taps() > 2;
+        std::array<uint32_t, max_scatter_run> targets;
+        for (int64_t i = all.begin; i < all.end; i += visit.rows) {
+            const Range some{i, std::min(i + visit.rows, all.end)};
+            if (is_adaptive(d) && visit.rows < all.size()) tabulate(visit, d, some, visit.row);
+            const int64_t at = i * from.stride[d];
+            const ScatterRun run{&visit.offsets, from.extras + at * from.format.extra_bytes, visit.corners.data(),
+                                 first + corner(visit, d, i), some.size() * visit.row};
+            find_(&run, targets.data());
+            add_run(targets.data(), reinterpret_cast<const Value *>(from.values) + at, run.count, spread, sums,
+                    visit.size);
+        }
     }
 
     template <class Value, class Sum>
-    static void round_into(const Block &tile, const Sum *sums) {
+    void round_into(const Block &tile, const Sum *sums) const {
         const bool contiguous = tile.extent[lane_dimension] == tile.stride[1];
         const int64_t length = contiguous ? volume(tile.extent) : tile.extent[lane_dimension];
         for (int64_t run = 0; run < volume(tile.extent) / length; run++, sums += length) {
             Value *dx = reinterpret_cast<Value *>(tile.values) + run * tile.stride[1];
-            std::transform(sums, sums + length, dx, [](Sum sum) { return static_cast<Value>(sum); });
+            if constexpr (std::is_same_v<Value, Sum>) {
+                std::copy_n(sums, length, dx);
+            } else {
+                round_(sums, length, dx);
+            }
         }
     }
 
     Operands operands_;
     Stage::Axes axes_;
     int64_t overlap_;  // The most windows that hold one cell.
-    bool is_adaptive_;
     Tiling tiling_;
-    uint64_t linear_step_ = 0;  // If windows lie along the width alone, from one tap to the next.
-    std::array<uint64_t, max_rank> cell_strides_{};
-    std::array<uint64_t, 256> offsets_{};  // offset_of() for one-byte positions.
+    int64_t longest_run_ = 1;
+    FindTargets find_ = nullptr;
+    RoundSums round_ = nullptr;
 };
 
 }  // namespace

@@ -8,9 +8,17 @@ constexpr double cycles_per_tap = 2;
 constexpr double cycles_per_call = 200;
 constexpr double cycles_per_listed_tap = 5;
 constexpr double stepped_cost = 1.3;
+constexpr int64_t min_column_taps = 8;
 
 double border_share(const Axis &axis) {
     return 1 - static_cast<double>(axis.interior().size()) / static_cast<double>(axis.results());
+}
+
+// Whether windows run along one axis alone, and far enough that a gather would leave prefetchers behind.
+bool has_long_columns(const Stage::Axes &axes) {
+    const auto pools = [](const Axis &axis) { return axis.window().kernel > 1; };
+    const auto is_long = [](const Axis &axis) { return axis.mean_taps() >= min_column_taps && axis.shift() > 1; };
+    return std::ranges::count_if(axes, pools) == 1 && std::ranges::any_of(axes, is_long);
 }
 
 }  // namespace
@@ -19,6 +27,11 @@ Stage::Stage(const Axes &axes, const Work &work, const Code &code) : axes_(axes)
     if (Variant variant = code.variant(); axes[0].shift() == 2) {
         variant.step = 2;
         stepped_ = Code::find(work, variant);
+    }
+    if (Variant variant = code.variant();
+        variant.walk == Walk::List && !work.is_backward() && work.view.inner >= long_cell && has_long_columns(axes)) {
+        variant.walk = Walk::Column;
+        columns_ = Code::find(work, variant);
     }
     for (int a = 0; a < max_rank; a++) {
         taps_ *= axes[a].mean_taps();
@@ -35,14 +48,6 @@ bool Stage::merges_neighbours() const {
 
 bool Stage::has_weight_table(int axis) const {
     return code_.variant().routine == Routine::Share && !axes_[axis].weights().is_uniform();
-}
-
-// The interior has brought in what the ends of its rows need.
-int64_t Stage::fresh_taps(int axis, const Run &run) const {
-    const Axis &windows = axes_[axis];
-    if (windows.interior().size() == 0) return run.reach.count;
-    if (axis == 0 && run.source_step == 0) return 0;
-    return std::min(run.reach.count, windows.source_step() == 1 ? windows.shift() : 1);
 }
 
 Box Stage::sources(const Box &results) const {
@@ -71,7 +76,7 @@ int64_t Stage::table_bytes(const Extents &results) const {
 
 // Interior results have the same taps, each a little further on, so a row of them can be one result with many lanes.
 const Code *Stage::code_along_rows(int64_t lanes, int64_t columns) const {
-    if (lanes >= 2 * min_lanes || columns < 2) return nullptr;
+    if (columns < 2) return nullptr;
     if (axes_[0].window().stride == 1) return &code_;
     return stepped_ && lanes == 1 && columns >= min_stepped_lanes ? &*stepped_ : nullptr;
 }
@@ -143,13 +148,9 @@ void Stage::gather(const Tile &tile, int axis, const Block &source, const Stenci
         to.stride[d] *= run.result_step;
         to.extent[d] = run.count;
         Stencil narrowed = stencil;
-        narrowed.axes[axis] = {run.reach.count,
-                               windows.source_step(),
-                               source.stride[d],
-                               run.reach.position,
-                               windows.position_step(),
-                               tile.cached ? 0 : fresh_taps(axis, run),
-                               has_weight_table(axis) ? tile.weights[axis] + first : nullptr};
+        narrowed.axes[axis] = {run.reach.count,         windows.source_step(),
+                               source.stride[d],        run.reach.position,
+                               windows.position_step(), has_weight_table(axis) ? tile.weights[axis] + first : nullptr};
         if (!has_weight_table(axis)) narrowed.weight *= windows.weights().at(run.first);
         if (axis > 0) return gather(tile, axis - 1, from, narrowed, to);
 
@@ -164,7 +165,8 @@ void Stage::gather(const Tile &tile, int axis, const Block &source, const Stenci
                 break;
             to.extent[lane_dimension] *= std::exchange(to.extent[e], 1);
         }
-        const Code &code = along_rows != nullptr ? *along_rows : code_;
+        const bool in_columns = columns_ && lanes >= 4 * column_lanes;
+        const Code &code = in_columns ? *columns_ : along_rows != nullptr ? *along_rows : code_;
         if (tile.record != nullptr) return tile.record->push_back({&code, from, to, narrowed});
         code.gather(from, narrowed, to);
     });
@@ -172,7 +174,7 @@ void Stage::gather(const Tile &tile, int axis, const Block &source, const Stenci
 
 std::vector<Stage::Call> Stage::record(const Block &source, const Box &results, const Block &result) const {
     std::vector<Call> calls;
-    gather({sources(results), results, {}, &calls, true}, max_rank - 1, source, {}, result);
+    gather({sources(results), results, {}, &calls}, max_rank - 1, source, {}, result);
     return calls;
 }
 
@@ -185,9 +187,9 @@ void Stage::Call::run(const Block &sources, const Block &results) const {
     code->gather(placed(source, sources), stencil, placed(result, results));
 }
 
-void Stage::run(const Block &source, const Box &results, const Block &result, std::byte *scratch, bool cached) const {
+void Stage::run(const Block &source, const Box &results, const Block &result, std::byte *scratch) const {
     if (volume(result.extent) == 0) return;
-    Tile tile{sources(results), results, {}, nullptr, cached};
+    Tile tile{sources(results), results, {}, nullptr};
     auto *table = reinterpret_cast<double *>(scratch);
     for (int a = 0; a < max_rank; a++) {
         if (!has_weight_table(a)) continue;

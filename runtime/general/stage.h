@@ -10,6 +10,8 @@ namespace pooltune::internal::general {
 
 // Lanes fewer than this leave too much of a vector idle.
 constexpr int64_t min_lanes = 8;
+// With this many, each cell is a stream of its own to a prefetcher.
+constexpr int64_t long_cell = 256;
 
 class Stage {
 public:
@@ -34,9 +36,8 @@ public:
     // `in_rows` says whether the lanes of one cell are followed by those of the next.
     double cycles(const Extents &results, bool in_rows) const;
 
-    // `source` holds sources(results). `scratch` has room for table_bytes(). A source that is `cached` is not
-    // prefetched.
-    void run(const Block &source, const Box &results, const Block &result, std::byte *scratch, bool cached) const;
+    // `source` holds sources(results). `scratch` has room for table_bytes().
+    void run(const Block &source, const Box &results, const Block &result, std::byte *scratch) const;
     // The same for blocks that have no address yet. The stage must need no tables.
     std::vector<Call> record(const Block &source, const Box &results, const Block &result) const;
 
@@ -52,11 +53,9 @@ private:
         Box sources, results;
         std::array<const double *, max_rank> weights;  // For a Share: those of `sources`.
         std::vector<Call> *record;                     // If there is one, calls go there instead.
-        bool cached;
     };
 
     bool merges_neighbours() const;
-    int64_t fresh_taps(int axis, const Run &run) const;
     bool has_weight_table(int axis) const;
     int64_t weights_in_scratch(int axis, const Extents &results) const;
     const Code *code_along_rows(int64_t lanes, int64_t columns) const;
@@ -67,6 +66,7 @@ private:
     Axes axes_;
     Code code_;
     std::optional<Code> stepped_;  // For lanes along rows at stride 2.
+    std::optional<Code> columns_;  // For long windows along one axis.
     double taps_ = 1;
     std::array<std::vector<double>, max_rank> all_weights_;  // Only where even one result needs too many for scratch.
 };

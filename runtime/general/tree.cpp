@@ -1,6 +1,7 @@
-// Global pooling as a tree of gathers. An item is read once, a few rows at a time, and no sum has many terms.
+// Global pooling as a tree. An item is read once, a few rows at a time, and no sum has many terms.
 //
 // A row is one cell, with lanes along `inner`. If that is narrow, a row is several cells, which are joined at the end.
+// Branches are gathers, and so are leaves that have no kernel along columns.
 #include <cstring>
 
 #include "problem/text.h"
@@ -44,8 +45,9 @@ public:
                      : view.inner == 1          ? 4 * vector_lanes
                                                 : vector_lanes),
           rows_(view.taps() / row_cells_),
-          most_lanes_(std::min(view.inner, lanes_in_scratch())),
-          tiling_(box_of(operands_.results()), {unit_lanes(view), 1, 1, 1, 1}, {vector_lanes, 1, 1, 1, 1}) {}
+          leaf_rows_(has_columns() ? max_column_cells : fan_in),
+          most_lanes_(std::min({view.inner, lanes_in_scratch(), has_columns() ? max_column_lanes : view.inner})),
+          tiling_(box_of(operands_.results()), {unit_lanes(view), 1, 1, 1, 1}, {2 * vector_lanes, 1, 1, 1, 1}) {}
 
     int64_t units() const override { return tiling_.count(); }
     size_t scratch_bytes() const override { return (levels() + 1) * level_bytes(); }
@@ -62,12 +64,13 @@ public:
             }
             const Block result = operands_.result(tensors).cropped(box);
             box[1] = {0, operands_.sources()[1]};
-            const Block total = reduce_item(operands_.source(tensors).cropped(box), scratch);
+            const Block total = reduce_item(operands_.source(tensors).cropped(box), result.extras, scratch);
             if (ending_) {
                 ending_->along_rows(total, lanes.size(), 1, weight_, result);
             } else {
                 std::memcpy(result.values, total.values, lanes.size() * format_.value_bytes);
             }
+            if (operands_.reads_own()) continue;
             if (result.format.extra_bytes == 1) narrow_positions<uint8_t>(total, result);
             if (result.format.extra_bytes == 2) narrow_positions<uint16_t>(total, result);
             if (result.format.extra_bytes == 4) narrow_positions<uint32_t>(total, result);
@@ -75,17 +78,20 @@ public:
     }
 
     std::string describe() const override {
-        return concat("tree of gathers over ", tiling_.tile()[lane_dimension] * row_cells_, " lanes");
+        return concat("tree of ", has_columns() ? "columns" : "gathers", " over ",
+                      tiling_.tile()[lane_dimension] * row_cells_, " lanes");
     }
 
 private:
+    bool has_columns() const { return leaves_.variant().walk == Walk::Column; }
+
     // The ending divides a sum of integers.
     double root_weight() const { return is_integer(leaves_.variant().from) ? 1 : weight_; }
 
     // Of partial results between the rows and the root.
     int64_t levels() const {
         int64_t levels = 0;
-        for (int64_t span = fan_in; span < rows_; span *= fan_in) levels++;
+        for (int64_t span = leaf_rows_; span < rows_; span *= fan_in) levels++;
         return levels;
     }
 
@@ -112,21 +118,33 @@ private:
             const int64_t left = source.extent[1] - i * group;
             const int64_t groups = rows.stride[1] <= max_extent ? std::max<int64_t>(left / group, 1) : 1;
             const int64_t count = std::min(group, left);
-            const Taps taps{count, 1, pitch, position, spacing, &code == &leaves_ ? count : 0};
+            const Taps taps{count, 1, pitch, position, spacing};
             code.gather(rows, {{taps}, weight}, result.cropped(1, {i, i + groups}));
             i += groups;
         }
     }
 
+    // Joins each leaf_rows_ rows into a row of `result`. The caller adds the position of each one's first.
+    void join_leaves(const Block &rows, double weight, const Block &result) const {
+        if (!has_columns())
+            return join_rows(leaves_, rows, std::min(leaf_rows_, rows.extent[1]), 0, row_cells_, weight, result);
+        for (int64_t i = 0; i < result.extent[1]; i++) {
+            const Block some = rows.cropped(1, {i * leaf_rows_, std::min((i + 1) * leaf_rows_, rows.extent[1])});
+            leaves_.along_rows(some, some.extent[lane_dimension], some.extent[1], weight,
+                               result.cropped(1, {i, i + 1}));
+        }
+    }
+
     void reduce(const Block &rows, double weight, const Block &result, std::byte *scratch) const {
         const int64_t count = rows.extent[1];
-        if (count <= fan_in) return join_rows(leaves_, rows, count, 0, row_cells_, weight, result);
-        int64_t span = fan_in;
+        if (count <= leaf_rows_) return join_leaves(rows, weight, result);
+        int64_t span = leaf_rows_;
         while (span * fan_in < count) span *= fan_in;
-        const Block partials =
+        Block partials =
             Block::in_scratch(scratch, format_, {rows.extent[lane_dimension], ceil_div(count, span), 1, 1, 1});
-        if (span == fan_in) {
-            join_rows(leaves_, rows, span, 0, row_cells_, 1, partials);
+        if (operands_.reads_own()) partials.extras = result.extras;
+        if (span == leaf_rows_) {
+            join_leaves(rows, 1, partials);
         } else {
             for (int64_t i = 0; i < partials.extent[1]; i++) {
                 reduce(rows.cropped(1, {i * span, std::min((i + 1) * span, count)}), 1, partials.cropped(1, {i, i + 1}),
@@ -137,12 +155,13 @@ private:
     }
 
     // The root level holds the total, the cells of the joined rows, those after the last whole row, and their groups.
-    Block reduce_item(const Block &item, std::byte *scratch) const {
+    Block reduce_item(const Block &item, std::byte *y, std::byte *scratch) const {
         const int64_t lanes = item.extent[lane_dimension];
         const int64_t left_over = item.extent[1] - rows_ * row_cells_;
         const int64_t count = row_cells_ + left_over;
         const Block root = Block::in_scratch(scratch, format_, {lanes, 1 + count + ceil_div(count, fan_in), 1, 1, 1});
-        const Block total = root.cropped(1, {0, 1});
+        Block total = root.cropped(1, {0, 1});
+        if (operands_.reads_own()) total.extras = y;  // They have no bytes, so all rows share them.
         if (row_cells_ == 1) {
             reduce(item, root_weight(), total, scratch + level_bytes());
             return total;
@@ -168,7 +187,7 @@ private:
     Code leaves_, branches_;
     std::optional<Code> ending_;
     double weight_;
-    int64_t row_cells_, rows_, most_lanes_;
+    int64_t row_cells_, rows_, leaf_rows_, most_lanes_;
     Tiling tiling_;
 };
 
@@ -179,13 +198,18 @@ std::unique_ptr<Kernel> make_tree_reduction(const Work &work) {
     const DataType type = work.view.dtype;
     const DataType partial = work.partial_type();
     Variant leaf{work.routine, Walk::List, 0, 1, type, partial};
-    Variant branch{work.routine == Routine::PowerSum ? Routine::Sum : work.routine, Walk::List, 0, 1, partial, partial};
+    const bool adds = work.routine == Routine::PowerSum || work.routine == Routine::Count;
+    Variant branch{adds ? Routine::Sum : work.routine, Walk::List, 0, 1, partial, partial};
     if (work.routine == Routine::Sum && is_integer(type)) leaf.bytes = integer_sum_bytes(fan_in);
     if (work.routine == Routine::Argmax) {
         leaf = {Routine::Argmax, Walk::Loops, wide_position, 1, type, partial};
         branch = {Routine::ArgmaxUnordered, Walk::Loops, wide_position, 1, partial, partial};
     }
-    const auto leaves = Code::find(work, leaf);
+    Variant column = leaf;
+    column.walk = Walk::Column;
+    const bool has_columns = work.view.inner >= column_lanes && work.view.inner * max_column_cells <= max_listed_span;
+    auto leaves = has_columns ? Code::find(work, column) : std::nullopt;
+    if (!leaves) leaves = Code::find(work, leaf);
     const auto branches = Code::find(work, branch);
     if (!leaves || !branches) return nullptr;
     const auto ending = Code::find(work, {Routine::Convert, Walk::Flat, 0, 1, partial, type});

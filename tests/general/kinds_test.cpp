@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "generators/general/list.h"
+#include "runtime/general/recipe.h"
 #include "tests/general/check.h"
 #include "tests/support/random_request.h"
 
@@ -39,9 +40,12 @@ const std::vector<Layer> layers{
     {"GlobalRows", {.shape = {1, 5, 77}, .global = true}},
     {"GlobalLongRows", {.shape = {1, 1, 4500}, .global = true}},
     {"GlobalChannels", {.layout = last, .shape = {1, 70, 37}, .global = true}},
+    {"GlobalLongColumns", {.layout = last, .shape = {1, 65, 301}, .global = true}},
+    {"DisjointPlanes", {.shape = {2, 3, 10, 53}, .kernel = {3}, .stride = {3}}},
     {"GlobalFewChannels", {.layout = last, .shape = {1, 3, 301}, .global = true}},
     {"AdaptivePlanes", {.shape = {1, 18, 10, 11}, .output_size = {3, 4}}},
     {"AdaptiveChannels", {.layout = last, .shape = {1, 33, 7, 5}, .output_size = {3, 8}}},
+    {"AdaptiveLongSignal", {.shape = {1, 2, 2501}, .output_size = {1100}}},
     {"AdaptiveSignal", {.shape = {1, 1, 301}, .output_size = {130}}},
     {"WindowPastScratch", {.shape = {1, 1, 100004}, .kernel = {100003}, .stride = {2}}},
     {"AdaptivePastScratch", {.shape = {1, 1, 140001}, .output_size = {2}}},
@@ -65,7 +69,33 @@ TEST_P(GeneralKinds, AreRight) {
     }
 }
 
+// The bound is that of docs/runtime.md.
+TEST_P(GeneralKinds, KeepBoundedTemporaries) {
+    const Request &layer = GetParam().request;
+    for (const Request &kind : every_kind()) {
+        if (kind.op == Op::Lp && !layer.output_size.empty()) continue;
+        const Problem problem = resolve(of_kind(layer, kind));
+        for (const Pass pass : problem.kernel_passes()) {
+            EXPECT_LE(general::Recipe(make_view(problem, pass), pass, host_target()).temporary_bytes(),
+                      24 * problem.input_elements() + 32 * problem.output_elements() + 1024);
+        }
+    }
+}
+
 INSTANTIATE_TEST_SUITE_P(, GeneralKinds, testing::ValuesIn(layers), testing::PrintToStringParamName());
+
+TEST(GeneralRepeat, TakesEachFloatTypeAndPadding) {
+    for (const DataType dtype : {F32, F64, F16, BF16}) {
+        for (int64_t kernel = 3; kernel <= 6; kernel++) {
+            Request request = padded(Layout::ChannelsFirst, {3, 11, 37, 16 * kernel + 1}, kernel, kernel + kernel / 5);
+            request.op = Op::Avg;
+            request.dtype = dtype;
+            request.divisor = Divisor::Full;
+            EXPECT_EQ(general_kernel(request, Pass::Backward)->describe(), "repeated shares");
+            expect_right_briefly(request, Pass::Backward, kernel);
+        }
+    }
+}
 
 TEST(GeneralBatches, InScratchWithAShorterLastOne) {
     const Request request =
