@@ -45,10 +45,11 @@ constexpr void list_variants(const Add &add) {
         add(twin);
     }
     in(F32, F32, {{Sum, List, 0, 2}, {Share}, {Route, List, 1}, {ArgmaxAgain, Loops, 2}, {ArgmaxAgain, Loops, 4}});
-    in(F32, F32, {{Match}, lp(Slope, List, 0), lp(Slope, List, 2), lp(Slope, List, 3), lp(Slope, Row, 3)});
+    in(F32, F32,
+       {{Match}, lp(Slope, List, 0), lp(Slope, List, 2), lp(Slope, List, 3), lp(Slope, Row, 0), lp(Slope, Row, 3)});
     in(F32, F32, {{Sum, Column}, {Count, Column}, lp(PowerSum, Column, 3)});
     in(F32, F32, {{Share, Column}, {Match, Column}, lp(Slope, Column, 2), lp(Slope, Column, 3)});
-    in(F32, F32, {lp(PowerSum, List, 1), lp(PowerSum, Row, 1), lp(PowerSum, Row, 3)});
+    for (const int p : {1, 3}) in(F32, F32, {lp(PowerSum, List, p), lp(PowerSum, Row, p)});
     in(F64, F64, {{Max}, {Argmax, List, 1}, {Argmax, Loops, 4}, {Max, Row}});
     in(F64, F64, {{Match, Loops}, lp(Slope, Loops, 0), lp(Slope, Loops, 2)});
     for (const DataType type : {F32, F64}) {

@@ -114,9 +114,10 @@ std::unique_ptr<Kernel> make_batches(const View &view, Pass pass, Target target,
     const int64_t item = std::max(view.item_inputs(), view.item_outputs());
     const int64_t for_threads = std::max(ceil_div(view.outer, wanted_units), least_unit_elements / item);
     const bool has_units = view.outer >= few_items || item <= least_unit_elements;
-    // With ties `split`, two steps read x, and the second should find it in cache.
-    const int64_t kept_bytes =
-        item_bytes + (view.ties == Ties::Split ? view.item_inputs() * element_bytes(view.dtype) : 0);
+    // With ties `split`, two steps read x, and the second should find it in cache. Sliding windows gain more from
+    // having many items as lanes.
+    const bool keeps_x = view.ties == Ties::Split && view.is_global();
+    const int64_t kept_bytes = item_bytes + (keeps_x ? view.item_inputs() * element_bytes(view.dtype) : 0);
     int64_t items = std::clamp<int64_t>(std::min(private_bytes / kept_bytes, for_threads), 1, view.outer);
     for (; items > 0 && has_units && item_bytes <= int64_t{max_scratch_bytes}; items /= 2) {
         if (items > items_as_lanes && items < view.outer) items -= items % items_as_lanes;

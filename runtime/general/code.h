@@ -34,6 +34,8 @@ public:
     static std::optional<Code> find(const Work &work, Variant variant);
 
     const Variant &variant() const { return variant_; }
+    // If so, even its widest shape fills its registers with copies, and would repeat a lone result's work.
+    bool needs_copies() const { return exact_.shapes[0].lanes == 0; }
 
     // `source` is at the first result's first tap, and its strides lead to those of the other results. Walk::Column
     // takes taps along only one axis, and has no positions.

@@ -76,7 +76,7 @@ int64_t Stage::table_bytes(const Extents &results) const {
 
 // Interior results have the same taps, each a little further on, so a row of them can be one result with many lanes.
 const Code *Stage::code_along_rows(int64_t lanes, int64_t columns) const {
-    if (columns < 2) return nullptr;
+    if (columns < 2 || (lanes >= 2 * min_lanes && code_.needs_copies())) return nullptr;
     if (axes_[0].window().stride == 1) return &code_;
     return stepped_ && lanes == 1 && columns >= min_stepped_lanes ? &*stepped_ : nullptr;
 }

@@ -84,6 +84,23 @@ TEST_P(GeneralKinds, KeepBoundedTemporaries) {
 
 INSTANTIATE_TEST_SUITE_P(, GeneralKinds, testing::ValuesIn(layers), testing::PrintToStringParamName());
 
+// A listed sum multiplies by a reciprocal, and past max_listed_divisor the loops divide.
+TEST(GeneralIntegers, RoundExactlyOnBothSidesOfTheLargestListedDivisor) {
+    for (const int divisor : {1, 6, 98, general::max_listed_divisor - 1, general::max_listed_divisor + 3}) {
+        for (const DataType dtype : {I8, U8}) {
+            expect_right_briefly({.op = Op::Avg,
+                                  .dtype = dtype,
+                                  .layout = last,
+                                  .shape = {1, 64, 400},
+                                  .kernel = {127},
+                                  .stride = {1},
+                                  .divisor = Divisor::Number,
+                                  .divisor_number = static_cast<double>(divisor)},
+                                 Pass::Forward, divisor);
+        }
+    }
+}
+
 TEST(GeneralRepeat, TakesEachFloatTypeAndPadding) {
     for (const DataType dtype : {F32, F64, F16, BF16}) {
         for (int64_t kernel = 3; kernel <= 6; kernel++) {
