@@ -19,6 +19,7 @@ from typing import Any, TypeAlias
 import pooltune.torch
 import torch
 import yaml  # type: ignore[import-untyped]
+from pooltune.torch._plans import share_threads
 from torch import Tensor
 
 Step: TypeAlias = Callable[[], Any]
@@ -58,7 +59,7 @@ def steps(layer: dict[str, Any], layout: Any, kernels: str) -> list[Step]:
         passes=("forward_training", "backward"),
         require_tuned=True,
     )
-    plan._share_threads(str(Path(torch.__path__[0], "lib", "libtorch_cpu.so")))
+    share_threads(plan)
     x = in_layout(torch.randn(layer["shape"]).relu_(), layout).requires_grad_()
     dy = in_layout(torch.randn(plan.output_shape), layout)
     y, saved = plan.forward_training(x)

@@ -183,7 +183,7 @@ class PyTorch(unittest.TestCase):
         with (
             tempfile.TemporaryDirectory() as cache,
             mock.patch.object(_trace, "seconds", lambda call: [2, 1]),
-            mock.patch.object(_plans, "_kernels", []),
+            mock.patch.object(_plans, "_kernels", {}),
         ):
             ours.optimize(model, self.x, budget="1s", cache_dir=cache)
             with _plans.watching() as plans:

@@ -3,14 +3,18 @@
 import copy
 import inspect
 import io
+import shutil
 
+import numpy as np
 import pytest
 
 torch = pytest.importorskip("torch")
 import torch.nn.functional as F  # noqa: E402
-from pooltune.torch import _plans, _trace, optimize  # noqa: E402
+from pooltune.torch import _plans, _trace, load_kernels, optimize  # noqa: E402
+from pooltune.torch._redirect import Redirection  # noqa: E402
 from torch import nn  # noqa: E402
 from torch.testing import assert_close  # noqa: E402
+from torch.utils.checkpoint import checkpoint  # noqa: E402
 
 
 class Branch(nn.Module):
@@ -24,7 +28,7 @@ def make_model():
         nn.Conv2d(3, 8, 1),
         nn.BatchNorm2d(8),
         nn.Dropout(),
-        nn.MaxPool2d(2),
+        nn.MaxPool2d(np.int64(2)),
         nn.ReLU(),
     ]
     return nn.Sequential(
@@ -47,7 +51,7 @@ def run(cache, monkeypatch):
         _trace, "seconds", lambda call: [2e-3, 1e-3 if "max" in call.name else 3e-3]
     )
     monkeypatch.setattr(_trace, "bystander_seconds", lambda: 1e-6)
-    monkeypatch.setattr(_plans, "_kernels", [])
+    monkeypatch.setattr(_plans, "_kernels", {})
     return lambda model: optimize(model, X, budget="100ms", cache_dir=cache)
 
 
@@ -81,6 +85,13 @@ def test_it_leaves_a_function_whose_module_would_lose_the_gain(
     run(model)
     assert "other operations would lose" in capsys.readouterr().out
     assert "forward" in vars(model[3]) and "forward" not in vars(model[6])
+
+
+def test_it_leaves_a_function_whose_module_has_attention(run, capsys):
+    model = Branch()
+    model.encoder = nn.TransformerEncoderLayer(8, 2)
+    assert "forward" not in vars(run(model.eval()))
+    assert "attention" in capsys.readouterr().out
 
 
 def test_the_same_layers_are_not_tuned_again(run, cache):
@@ -119,6 +130,13 @@ def test_it_still_compiles_whole(run):
     assert_close(torch.compile(model, backend="eager", fullgraph=True)(X), model(X))
 
 
+def test_a_part_of_a_swapped_module_compiles_whole():
+    part = torch.compile(nn.MaxPool2d(2), backend="eager", fullgraph=True)
+    with Redirection(["max_pool2d"]):
+        y = part(X)
+    assert_close(y, F.max_pool2d(X, 2))
+
+
 def test_it_still_exports(run):
     model = run(Branch().eval())
     assert "forward" in vars(model)
@@ -149,4 +167,56 @@ def test_a_swapped_forward_keeps_its_signature(run):
 def test_it_times_both_ways():
     found = _trace.trace(make_model(), (X,))
     assert found.calls[0].keys["passes"] == ["forward", "forward_training", "backward"]
-    assert min(_trace.seconds(found.calls[0])) > 0 <= _trace.bystander_seconds()
+    with _plans.watching() as plans:
+        assert len(_trace.seconds(found.calls[0])) == 2
+        _trace.bystander_seconds()
+    assert [keys["op"] for keys in plans] == ["max"]
+
+
+class Checkpointed(nn.Module):
+    saves_memory = False
+
+    def forward(self, x):
+        if self.saves_memory:
+            return checkpoint(F.max_pool2d, x, 2, use_reentrant=False)
+        return F.max_pool2d(x, 2)
+
+
+def test_a_checkpoint_saves_the_same_tensors_both_times(run, capsys):
+    model, x = run(Checkpointed().eval()), X.clone().requires_grad_()
+    expected = torch.autograd.grad(F.max_pool2d(x, 2).sum(), x)
+    with _plans.watching() as plans:
+        y = checkpoint(model, x, use_reentrant=False)
+    assert plans
+    assert_close(torch.autograd.grad(y.sum(), x), expected)
+    model.saves_memory = True
+    assert_close(torch.autograd.grad(model(x).sum(), x), expected)
+    assert "forward" not in vars(run(model.train()))
+    assert "under a checkpoint" in capsys.readouterr().out
+
+
+def test_tracing_changes_no_buffer_but_those_that_the_model_replaces():
+    class Stateful(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.expanded = nn.Buffer(torch.ones(3).expand(3, 3))
+            self.observed = nn.Buffer(torch.ones(0))
+            self.cached = nn.Buffer(torch.ones(0))
+
+        def forward(self, x):
+            self.observed.resize_(3)
+            self.cached = x
+
+    model = Stateful()
+    _trace.trace(model, (X,))
+    assert model.expanded.stride() == (0, 1) and model.observed.numel() == 0
+    assert model.cached is X
+
+
+def test_loaded_kernels_outlive_their_file(run, tmp_path):
+    path = shutil.copy(run(Branch().eval()).forward.kernels, tmp_path)
+    _plans._kernels.clear()
+    load_kernels(path)
+    shutil.rmtree(tmp_path)
+    layer = _plans.Layer("max", False, (), (2, 2), (2, 2))
+    assert _plans.step_for(layer, X.shape, X).plan.is_tuned("forward")

@@ -2,6 +2,7 @@
 
 import inspect
 import os
+from itertools import permutations
 
 import pytest
 
@@ -9,8 +10,9 @@ torch = pytest.importorskip("torch")
 import pooltune.torch as ours  # noqa: E402
 import torch.nn.functional as F  # noqa: E402
 from pooltune import Plan  # noqa: E402
-from pooltune.torch import _dispatch, _plans  # noqa: E402
+from pooltune.torch import _dispatch, _operators, _plans  # noqa: E402
 from pooltune.torch._functional import FUNCTIONS  # noqa: E402
+from torch.autograd import forward_ad  # noqa: E402
 from torch.testing import assert_close  # noqa: E402
 
 
@@ -67,9 +69,15 @@ def test_inputs_of_every_form(name):
 @pytest.mark.parametrize("trains", [False, True])
 def test_results_have_pytorchs_memory_format(name, trains):
     x, args = example(name)
-    x = x.movedim(1, -1).contiguous().movedim(-1, 1).requires_grad_(trains)
-    for _ in range(2):
-        assert FUNCTIONS[name](x, *args).stride() == getattr(F, name)(x, *args).stride()
+    forms = [
+        torch.empty_permuted(x.shape, order).copy_(x)
+        for order in permutations(range(x.dim()))
+    ]
+    last = x.repeat_interleave(2, 1).movedim(1, -1).contiguous().movedim(-1, 1)
+    for x in (*forms, last[:, :3], last[:, ::2], last[:1, :3].expand_as(x)):
+        expected = getattr(F, name)(x.requires_grad_(trains), *args).stride()
+        for _ in range(2):
+            assert FUNCTIONS[name](x, *args).stride() == expected
 
 
 @pytest.mark.parametrize("name", [name for name in FUNCTIONS if "max" in name])
@@ -115,9 +123,9 @@ def test_pytorchs_own_samples(name):
             call = (sample.input, *sample.args)
             results = with_gradient(FUNCTIONS[name], *call, **sample.kwargs)
             expected = with_gradient(getattr(F, name), *call, **sample.kwargs)
-            if (
-                "unpool" in name
-            ):  # PyTorch gives an overwritten duplicate a gradient too.
+            if "unpool" in name:
+                # PyTorch gives an overwritten duplicate a gradient too.
+                assert results[1].count_nonzero() == expected[0].count_nonzero()
                 expected[1] = expected[1].where(results[1] != 0, 0)
             assert_close(results, expected)
     assert plans
@@ -180,6 +188,14 @@ def test_compile_has_one_graph_for_all_sizes():
     assert len(graphs) == 1 and graphs[0].count("pooltune.pool") == 6
 
 
+def test_compiled_autograd_takes_an_eager_forward():
+    x = torch.randn(2, 3, 20, 24, requires_grad=True)
+    loss = network(ours, x).sum()
+    with torch._dynamo.config.patch(compiled_autograd=True):
+        torch.compile(lambda: loss.backward(), backend="eager")()
+    assert_close(x.grad, torch.autograd.grad(network(F, x).sum(), x)[0])
+
+
 def test_what_pooltune_lacks_goes_to_pytorch():
     x = torch.randn(2, 3, 6, 6)
     expected = F.max_pool2d(x, 2)
@@ -187,11 +203,13 @@ def test_what_pooltune_lacks_goes_to_pytorch():
     assert ours.max_pool2d(x.to("meta"), 2).shape == expected.shape
     assert ours.max_pool2d(x[:0], 2).shape == (0, 3, 3, 3)
     assert_close(torch.vmap(lambda x: ours.max_pool2d(x, 2))(x), expected)
-    with torch.autograd.forward_ad.dual_level():
-        y = ours.max_pool2d(torch.autograd.forward_ad.make_dual(x, x), 2)
-        assert_close(torch.autograd.forward_ad.unpack_dual(y).tangent, expected)
+    with forward_ad.dual_level():
+        y = ours.max_pool2d(forward_ad.make_dual(x, x), 2)
+        assert_close(forward_ad.unpack_dual(y).tangent, expected)
     with pytest.raises(RuntimeError, match="too small"):
         ours.max_pool2d(x, 7)
+    with pytest.raises(TypeError, match="divisor_override"):
+        ours.avg_pool2d(x, 2, divisor_override=2.5)
 
 
 @pytest.mark.skipif(not hasattr(torch.jit, "trace"), reason="PyTorch has dropped it")
@@ -286,7 +304,25 @@ def test_training_follows_pytorchs():
     )
 
 
-def test_a_global_averages_gradient_is_a_view():
+def test_a_hook_may_write_to_a_gradient_wherever_pytorch_lets_it():
+    x = torch.randn(2, 3, 4, 5)
+    dx, expected = (with_gradient(m.adaptive_avg_pool2d, x, 1)[1] for m in (ours, F))
+    assert dx.is_contiguous() or not expected.is_contiguous()
+
+
+def test_a_gradient_keeps_its_tangent():
+    x = torch.randn(2, 3, 4, 4, requires_grad=True)
+    dy, tangent = torch.randn(2, 2, 3, 2, 2)
+    results = []
+    for y in (ours.max_pool2d(x, 2), F.max_pool2d(x, 2)):
+        with forward_ad.dual_level():
+            (dx,) = torch.autograd.grad(y, x, forward_ad.make_dual(dy, tangent))
+            results.append(tuple(forward_ad.unpack_dual(dx)))
+    assert_close(*results)
+
+
+def test_a_global_averages_gradient_as_a_view(monkeypatch):
+    monkeypatch.setattr(_operators, "_MEANS_GRADIENT_IS_A_VIEW", True)
     x = torch.randn(2, 3, 4, 5, dtype=torch.float64, requires_grad=True)
     assert_runs_as_pytorch("adaptive_avg_pool2d", x, 1)
     assert with_gradient(ours.adaptive_avg_pool2d, x, 1)[1].stride()[2:] == (0, 0)

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from pooltune.torch._operators import (
+    compiling,
     dense,
     dispatch_modes,
     is_plain,
@@ -20,7 +21,6 @@ from pooltune.torch._plans import Layer, add_shortcut, shortcuts, step_for
 # From x, its rank and a function's other arguments. None is for PyTorch to deal with.
 Describe: TypeAlias = Callable[..., Layer | None]
 
-compiling = torch.compiler.is_dynamo_compiling
 _threads = torch.get_num_threads
 _transforming = torch._C._are_functorch_transforms_active
 

@@ -7,7 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from pooltune.torch._dispatch import compiling, is_ordinary, pool
+from pooltune.torch._dispatch import is_ordinary, pool
+from pooltune.torch._operators import compiling
 from pooltune.torch._plans import Layer
 
 Axes: TypeAlias = int | Sequence[int]
@@ -28,7 +29,15 @@ def _window(kernel: Axes, stride: Axes | None, padding: Axes, rank: int) -> Any:
 
 
 def _is_channels_last(x: Tensor, rank: int) -> bool:
-    return x.dim() == rank + 2 and x.stride(1) == 1 and not x.is_contiguous()
+    """As PyTorch decides it, dense or not, since a caller may `view` any other result."""
+    if x.dim() != rank + 2 or x.is_contiguous():
+        return False
+    least = 1
+    for axis in (1, *range(rank + 1, 1, -1), 0):
+        if x.stride(axis) < least:
+            return False
+        least = x.stride(axis) * x.shape[axis]
+    return True
 
 
 def _max_layer(x: Tensor, rank: int, *arguments: Any) -> Layer:

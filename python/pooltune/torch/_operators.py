@@ -13,6 +13,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.autograd import forward_ad
 
 from pooltune.torch._plans import Layer, Step, step_for
 
@@ -24,8 +25,12 @@ _LAYER = (
 _BYTE_TAPS = 256  # The most whose positions take one byte.
 _TRAINING_KEEPS = {"max": "positions", "avg": "nothing", "unpool": "nothing"}
 _CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
+# A broadcast view is faster to make and to read, but hooks cannot write to it. So a global
+# average's gradient is one only where PyTorch's is.
+_MEANS_GRADIENT_IS_A_VIEW = torch.__version__ >= "2.16"
 
 _has_storage = torch._C._has_storage
+compiling = torch.compiler.is_dynamo_compiling
 dispatch_modes = torch._C._len_torch_dispatch_stack
 is_tracing = torch._C._is_tracing
 
@@ -168,6 +173,16 @@ _pool_backward.register_autograd(
 )
 
 
+def _eager_gradient(step: Step, dy: Tensor, kept: Tensor | None) -> Tensor:
+    _, layer, shape = step
+    if _MEANS_GRADIENT_IS_A_VIEW and layer.op == "avg" and {*layer.output_size} == {1}:
+        return (dy / math.prod(shape[2:])).expand(shape)
+    recorded = compiling() or torch.is_grad_enabled()
+    if recorded or type(dy) is not Tensor or not is_plain(dy):
+        return _pool_backward(dy, kept, shape, *layer)
+    return _backward(step, dy, kept)
+
+
 class Pooltune(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, arguments: Any) -> Any:
@@ -183,12 +198,12 @@ class Pooltune(torch.autograd.Function):
         if dy is None:
             return None, None
         step, (kept,) = ctx.step, ctx.saved_tensors
-        if step.layer.op == "avg" and set(step.layer.output_size) == {1}:
-            # A view, as PyTorch gives, is faster both to make and to read.
-            return (dy / math.prod(step.shape[2:])).expand(step.shape), None
-        if torch.is_grad_enabled() or type(dy) is not Tensor or not is_plain(dy):
-            return _pool_backward(dy, kept, step.shape, *step.layer), None
-        return _backward(step, dy, kept), None
+        if forward_ad._current_level >= 0:
+            dy, tangent = forward_ad.unpack_dual(dy)
+            if tangent is not None:
+                both = (_eager_gradient(step, each, kept) for each in (dy, tangent))
+                return forward_ad.make_dual(*both), None
+        return _eager_gradient(step, dy, kept), None
 
 
 # Function.apply spends microseconds on preparing for functorch, which never gets here.

@@ -64,8 +64,15 @@ class _Judge:
 
     def verdict(self, owner: str, name: str) -> tuple[bool, str]:
         """A swap catches the function anywhere within the module, and slows all else there."""
-        if "forward" in vars(self.model.get_submodule(owner)):
+        module = self.model.get_submodule(owner)
+        if "forward" in vars(module):
             return False, "something else has replaced the module's forward"
+        if any(isinstance(m, torch.nn.MultiheadAttention) for m in module.modules()):
+            # That would also change a TransformerEncoder's results at padded positions.
+            return (
+                False,
+                "a swap would turn off the fast path of its module's attention",
+            )
         calls = [
             call
             for call in self.found.calls

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
+from operator import index
 from typing import Any, NamedTuple
 
 import torch
@@ -14,7 +15,8 @@ from pooltune._plan import Path, Plan, short_dtype
 MAX_PLANS = 128
 MAX_THREADS = 256
 
-_kernels: list[str] = []
+# Each file has a plan that keeps it loaded, so that it may be deleted.
+_kernels: dict[str, Plan] = {}
 _watchers: list[list[dict[str, Any]]] = []
 
 
@@ -54,14 +56,18 @@ def _keys(layer: Layer, shape: Sequence[int], dtype: torch.dtype) -> dict[str, A
     }
     for key in ("output_size", "kernel", "stride", "padding", "dilation"):
         if values := getattr(layer, key):
-            keys[key] = list(values)
+            keys[key] = list(map(index, values))  # They may be NumPy's.
     if layer.ceil_mode:
         keys["ceil_mode"] = True
     if layer.divisor_override is not None:
-        keys["divisor"] = layer.divisor_override
+        keys["divisor"] = index(layer.divisor_override)
     elif layer.op == "avg" and layer.kernel:
         keys["divisor"] = "padded" if layer.count_include_pad else "valid"
     return keys
+
+
+def share_threads(plan: Plan) -> None:
+    plan._share_threads(os.path.join(torch.__path__[0], "lib", "libtorch_cpu.so"))
 
 
 @lru_cache(MAX_PLANS)
@@ -75,7 +81,7 @@ def _plan(
         threads=min(threads, MAX_THREADS),
         kernels=tuple(_kernels),
     )
-    plan._share_threads(os.path.join(torch.__path__[0], "lib", "libtorch_cpu.so"))
+    share_threads(plan)
     if _plan.cache_info().currsize == MAX_PLANS:
         shortcuts.clear()
     for seen in _watchers:
@@ -115,6 +121,5 @@ def load_kernels(path: Path) -> None:
     """Offers the kernels.so that `pooltune tune` wrote to all later calls."""
     real = os.path.realpath(path)
     if real not in _kernels:
-        Plan(op="max", shape=(1, 1, 1), kernel="global", kernels=real)  # It may refuse.
-        _kernels.append(real)
+        _kernels[real] = Plan(op="max", shape=(1, 1, 1), kernel="global", kernels=real)
         _forget_plans()

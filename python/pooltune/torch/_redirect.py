@@ -39,14 +39,26 @@ def call_ours(theirs: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     return FUNCTIONS[name](*args, **{**kwargs, **added})
 
 
+def saved_tensor_hooks() -> object:
+    """Those in force. A checkpoint sets its own."""
+    return torch._C._autograd._top_saved_tensors_default_hooks(False)
+
+
 class Redirection(TorchFunctionMode):
+    """Spares any checkpoint within it, which backward repeats with no redirection."""
+
     def __init__(self, names: Collection[str]) -> None:
-        self.names = names
+        self.names, self.hooks = names, saved_tensor_hooks()
 
     def __torch_function__(
         self, func: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
-        if func in SPELLINGS and SPELLINGS[func][0] in self.names:
+        if (
+            func in SPELLINGS
+            and SPELLINGS[func][0] in self.names
+            and not torch.compiler.is_compiling()
+            and saved_tensor_hooks() == self.hooks
+        ):
             return call_ours(func, args, kwargs or {})
         return func(*args, **(kwargs or {}))
 

@@ -3,9 +3,10 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import torch
@@ -14,7 +15,12 @@ from torch.overrides import TorchFunctionMode
 
 from pooltune._native import Error
 from pooltune.torch._plans import watching
-from pooltune.torch._redirect import SPELLINGS, Redirection, call_ours
+from pooltune.torch._redirect import (
+    SPELLINGS,
+    Redirection,
+    call_ours,
+    saved_tensor_hooks,
+)
 
 _ROUNDS = 9
 _BATCH_SECONDS = 2e-3
@@ -59,6 +65,14 @@ class Trace(TorchFunctionMode):
         # All of PyTorch's, within each module.
         self.operations: Counter[str] = Counter()
         self.owners = [""]
+        self.hooks = [saved_tensor_hooks()]  # As each owner began.
+
+    def enter(self, owner: str, *_: Any) -> None:
+        self.owners.append(owner)
+        self.hooks.append(saved_tensor_hooks())
+
+    def leave(self, *_: Any) -> None:
+        del self.owners[-1], self.hooks[-1]
 
     def __torch_function__(
         self, func: Any, types: Any, args: Any = (), kwargs: Any = None
@@ -85,32 +99,45 @@ class Trace(TorchFunctionMode):
         call = Call(
             tuple(self.owners), name, func, tuple(map(copy, args)), copied, trains
         )
-        if func in SPELLINGS:
-            _describe(call, trains or y is not result)
-        else:
+        if func not in SPELLINGS:
             call.refusal = "pooltune.torch has no such function"
+        elif saved_tensor_hooks() != self.hooks[-1]:
+            call.refusal = "its module calls it under a checkpoint or saved-tensor hook"
+        else:
+            _describe(call, trains or y is not result)
         return call
+
+
+@contextmanager
+def _on_copied_buffers(module: torch.nn.Module) -> Iterator[None]:
+    """One that the module replaces, such as a cache, stays: other attributes may describe it."""
+    buffers = module._buffers
+    swaps = [
+        (name, buffer, buffer.detach().clone())
+        for name, buffer in buffers.items()
+        if buffer is not None and not torch.nn.parameter.is_lazy(buffer)
+    ]
+    for name, _, copy in swaps:
+        buffers[name] = copy
+    try:
+        yield
+    finally:
+        for name, buffer, copy in swaps:
+            if name in buffers and buffers[name] is copy:
+                buffers[name] = buffer
 
 
 def trace(model: torch.nn.Module, inputs: Sequence[Any]) -> Trace:
     """Leaves the model's buffers, such as running means, and the random generators as they were."""
     found = Trace()
     gpus = [torch.cuda.current_device()] if torch.cuda.is_initialized() else []
-
-    def leave(*_: Any) -> None:
-        found.owners.pop()
-
     with ExitStack() as stack:
         for name, module in model.named_modules():
             if not isinstance(module, torch.jit.ScriptModule):
-                enter = module.register_forward_pre_hook(
-                    lambda *_, name=name: found.owners.append(name)
-                )
-                stack.enter_context(enter)
+                enter, leave = partial(found.enter, name), found.leave
+                stack.enter_context(module.register_forward_pre_hook(enter))
                 stack.enter_context(module.register_forward_hook(leave, prepend=True))
-        for buffer in model.buffers():
-            if not torch.nn.parameter.is_lazy(buffer):
-                stack.callback(buffer.detach().copy_, buffer.detach().clone())
+            stack.enter_context(_on_copied_buffers(module))
         stack.enter_context(torch.random.fork_rng(devices=gpus))
         stack.enter_context(
             torch.set_grad_enabled(model.training and torch.is_grad_enabled())
