@@ -85,33 +85,37 @@ constexpr int max_swept_rows = 4;     // In a list.
 constexpr int max_listed_rows = 256;  // In all lists.
 constexpr int max_column_words = 1024;
 
-// Cheaper ones come first. x86 machines without AVX2 are too rare to repay the time to compile them.
-inline std::vector<SweepVariant> sweep_variants(Target target) {
+inline void add_sweeps_along_rows(std::vector<SweepVariant> &list, int lanes) {
     using enum Routine;
     struct Size {
         int stride, reads, rows;
     };
-    std::vector<SweepVariant> list;
-    if (target == Target::X86_64) return list;
-    const int vector = native_lanes(target);
     for (const auto [stride, reads, rows] : {Size{1, 3, 3}, {2, 2, 2}, {2, 2, 4}, {2, 3, 3}, {4, 4, 1}}) {
-        list.push_back({Sum, stride, reads, rows, vector});
+        list.push_back({Sum, stride, reads, rows, lanes});
         for (const Routine routine : {Max, Argmax}) {
-            for (const bool plain : {false, true}) list.push_back({routine, stride, reads, rows, vector, false, plain});
+            for (const bool plain : {false, true}) list.push_back({routine, stride, reads, rows, lanes, false, plain});
         }
     }
-    // A gather makes a pass over a gradient for each phase, so across channels only a stride calls for a sweep.
+    list.push_back({Route, 4, 1, 1, lanes});
     for (const Routine routine : {Share, Route}) {
-        list.push_back({routine, 1, 3, 3, vector});
-        for (const int stride : {2, 4}) {
-            if (routine == Route || stride == 2) list.push_back({routine, stride, 1, 1, vector});
-            list.push_back({routine, stride, 1, 1, 16, true});
-        }
-        list.push_back({routine, 2, 1, 1, 8, true});
-        for (const int pad : {0, 1}) {
-            list.push_back({routine, 2, 2, 2, vector, false, false, pad});
-            list.push_back({routine, 2, 2, 2, 16, true, false, pad});
-            list.push_back({routine, 2, 2, 2, 8, true, false, pad});
+        list.push_back({routine, 1, 3, 3, lanes});
+        list.push_back({routine, 2, 1, 1, lanes});
+        for (const int pad : {0, 1}) list.push_back({routine, 2, 2, 2, lanes, false, false, pad});
+    }
+}
+
+// Cheaper ones come first. x86 machines without AVX2 are too rare to repay the time to compile them.
+inline std::vector<SweepVariant> sweep_variants(Target target) {
+    std::vector<SweepVariant> list;
+    if (target == Target::X86_64) return list;
+    add_sweeps_along_rows(list, native_lanes(target));
+    if (has_avx512(target)) add_sweeps_along_rows(list, 8);  // Rows of 7 or 35 would waste too many of 16 lanes.
+    // A gather makes a pass over a gradient for each phase, so across channels only a stride calls for a sweep.
+    for (const Routine routine : {Routine::Share, Routine::Route}) {
+        list.push_back({routine, 4, 1, 1, 16, true});
+        for (const int lanes : {16, 8}) {
+            list.push_back({routine, 2, 1, 1, lanes, true});
+            for (const int pad : {0, 1}) list.push_back({routine, 2, 2, 2, lanes, true, false, pad});
         }
     }
     return list;

@@ -82,5 +82,18 @@ TEST(GeneralSweeps, RandomLayersReachEveryVariant) {
     }
 }
 
+TEST(GeneralSweeps, WiderVectorsLoseNone) {
+    if (!is_x86(host_target())) GTEST_SKIP() << "this architecture has one tier";
+    for (int seed = 0; seed < usual_seeds; seed++) {
+        const Request request = draw_request(seed);
+        for (const Pass pass : resolve(request).kernel_passes()) {
+            const auto is_swept = [&](Target target) {
+                return general_kernel(request, pass, target)->describe().starts_with("sweep");
+            };
+            EXPECT_TRUE(is_swept(Target::X86_64_V4) || !is_swept(Target::X86_64_V3)) << "seed " << seed;
+        }
+    }
+}
+
 }  // namespace
 }  // namespace pooltune::internal
