@@ -103,7 +103,7 @@ std::vector<Case> cases() {
          schedule("reduce", "rows", {{"tile_height", "1"}, {"prefetch", "1024"}})},
         {"FirstWinnerFromXY", sliding(Op::Max, first, {1, 2, 11, 70}, {3}, 2, 1), from_xy,
          schedule("separable", "rows", {{"tile_width", "8"}, {"tile_height", "2"}})},
-        {"SplitBetweenWinners", with(&Request::ties, Ties::Split, sliding(Op::Max, last, {1, 9, 7, 8}, {3}, 1, 1)),
+        {"SplitBetweenWinners", with(&Request::ties, Ties::Split, sliding(Op::Max, last, {1, 17, 7, 8}, {3}, 1, 1)),
          from_xy, schedule("separable", "channels", {{"tile_width", "2"}, {"tile_height", "1"}})},
         {"AllWinnersInOnePass", with(&Request::ties, Ties::All, global(Op::Max, last, {2, 3, 9, 9})), from_xy,
          schedule("broadcast", "rows", {{"tile_width", "16"}})},
@@ -129,13 +129,14 @@ class Directed : public testing::TestWithParam<std::tuple<size_t, Target>> {};
 
 TEST_P(Directed, MatchesTheReference) {
     const auto [index, target] = GetParam();
-    if (!runs(host_target(), target)) GTEST_SKIP() << "this CPU cannot run " << name(target);
     const Case chosen = cases()[index];
     const KernelSpec spec{make_view(resolve(chosen.request), chosen.pass), chosen.pass, target};
-    const BuiltKernel kernel(chosen.request, spec, from_settings(spec, chosen.settings));
+    const Schedule schedule = from_settings(spec, chosen.settings);  // Any CPU can tell whether it is legal.
+    if (!runs(host_target(), target)) GTEST_SKIP() << "this CPU cannot run " << name(target);
+    const BuiltKernel kernel(chosen.request, spec, schedule);
     EXPECT_EQ(Verifier(chosen.request, chosen.pass).check(kernel.context(1), kernel.context(3), true), "");
     const bool is_small = resolve(chosen.request).input_elements() <= 3000;
-    if (is_small && launch(spec, from_settings(spec, chosen.settings)).has_twin) {
+    if (is_small && launch(spec, schedule).has_twin) {
         EXPECT_EQ(check_lone_nans(kernel.context(1), chosen.request, chosen.pass), "");
     }
 }
