@@ -44,7 +44,7 @@ endfunction()
 # A cross build has only the tests of what runs on its target.
 set(folders support problem schedules runtime general tuned)
 if(pooltune_builds_tools)
-    list(APPEND folders measure cuda_standin gpu autotune consumer platform)
+    list(APPEND folders emulated measure cuda_standin gpu autotune consumer platform)
 endif()
 foreach(folder IN LISTS folders)
     add_subdirectory(${folder})

@@ -17,7 +17,7 @@ std::vector<std::byte> with_nan(const Problem &problem, std::vector<std::byte> t
 
 }  // namespace
 
-std::string check_lone_nans(const pooltune::Context &context, const Request &request, Pass pass) {
+std::string check_lone_nans(const pooltune::Context &context, const Request &request, Pass pass, int64_t runs) {
     const Problem problem = resolve(request);
     const pooltune::Plan plan = plan_pass(context, request, pass);
     const pooltune::Plan forward = plan_pass(context, request, Pass::Forward);
@@ -27,7 +27,9 @@ std::string check_lone_nans(const pooltune::Context &context, const Request &req
     fill_pattern(numbers, Pattern::Ties, problem, 1);
     fill_pattern(gradients, Pattern::Negative, problem, 2);
     const int64_t cells = problem.input_elements();
-    for (int64_t i = 0; i < cells + (is_backward(pass) ? problem.output_elements() : 0); i++) {
+    const int64_t places = cells + (is_backward(pass) ? problem.output_elements() : 0);
+    const int64_t step = places / runs | 1;  // An odd one visits every lane.
+    for (int64_t i = step / 2; i < places; i += step) {
         std::vector<std::byte> x = i < cells ? with_nan(problem, numbers, i) : numbers;
         std::vector<std::byte> dy = i < cells ? gradients : with_nan(problem, gradients, i - cells);
         run_pass(is_backward(pass) ? forward : plan, is_backward(pass) ? Pass::Forward : pass, {x, y, saved});

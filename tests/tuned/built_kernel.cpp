@@ -25,18 +25,40 @@ void run(std::vector<std::string> words) {
     }
 }
 
+// Compiles into a folder that lasts as long as this does.
+class TemporaryLibrary {
+public:
+    TemporaryLibrary(const Request &request, const KernelSpec &spec, const Schedule &schedule) {
+        std::string folder = std::filesystem::temp_directory_path() / "pooltune-test-XXXXXX";
+        if (mkdtemp(folder.data()) == nullptr) throw std::runtime_error("cannot make " + folder);
+        cleanup_ = {nullptr, [folder](void *) { std::filesystem::remove_all(folder); }};
+        path = folder + "/kernel.so";
+        BuiltKernel::compile(request, spec, schedule, path);
+    }
+
+    std::filesystem::path path;
+
+private:
+    std::shared_ptr<void> cleanup_;
+};
+
 }  // namespace
 
-BuiltKernel::BuiltKernel(const Request &request, const KernelSpec &spec, const Schedule &schedule)
-    : target_(spec.target), signature_(signature(spec.view)), schedule_(to_string(schedule)) {
-    std::string folder = std::filesystem::temp_directory_path() / "pooltune-test-XXXXXX";
-    if (mkdtemp(folder.data()) == nullptr) throw std::runtime_error("cannot make " + folder);
-    const std::shared_ptr<void> cleanup(nullptr, [&](void *) { std::filesystem::remove_all(folder); });
-    const std::string file = folder + "/kernel";
-    const CompileJob job{request, spec.pass, spec.target, settings(schedule), "kernel", file, {}};
+void BuiltKernel::compile(const Request &request, const KernelSpec &spec, const Schedule &schedule,
+                          const std::filesystem::path &library) {
+    const CompileJob job{request, spec.pass, spec.target, settings(schedule), "kernel", library, {}};
     run({"timeout", "60", POOLTUNE_COMPILE_TOOL, nlohmann::json(job).dump()});
-    run({POOLTUNE_LINKER, "-shared", "-z", "defs", "-o", file + ".so", file + ".o", "-lc"});
-    void *handle = dlopen((file + ".so").c_str(), RTLD_NOW);
+    run({POOLTUNE_LINKER, "-shared", "-z", "defs", "-o", library, job.output + ".o", "-lc"});
+    std::filesystem::remove(job.output + ".o");
+}
+
+BuiltKernel::BuiltKernel(const Request &request, const KernelSpec &spec, const Schedule &schedule)
+    : BuiltKernel(request, spec, schedule, TemporaryLibrary(request, spec, schedule).path) {}
+
+BuiltKernel::BuiltKernel(const Request &request, const KernelSpec &spec, const Schedule &schedule,
+                         const std::filesystem::path &library)
+    : target_(spec.target), signature_(signature(spec.view)), schedule_(to_string(schedule)) {
+    void *handle = dlopen(library.c_str(), RTLD_NOW);
     if (handle == nullptr) throw std::runtime_error(dlerror());
     library_.reset(handle, dlclose);
     const Launch cut = launch(spec, schedule);

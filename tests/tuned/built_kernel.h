@@ -14,6 +14,11 @@ class BuiltKernel {
 public:
     // Throws std::runtime_error if the schedule does not compile, or needs a symbol that libc lacks.
     BuiltKernel(const Request &request, const KernelSpec &spec, const Schedule &schedule);
+    // The same in two steps, which may be taken on different machines.
+    static void compile(const Request &request, const KernelSpec &spec, const Schedule &schedule,
+                        const std::filesystem::path &library);
+    BuiltKernel(const Request &request, const KernelSpec &spec, const Schedule &schedule,
+                const std::filesystem::path &library);
     BuiltKernel(const BuiltKernel &) = delete;
     BuiltKernel &operator=(const BuiltKernel &) = delete;
 
