@@ -118,6 +118,10 @@ private:
         return gathers_ ? w_.test : words_ == 2 ? w_.argmax : spec_.view.op == Op::Max ? w_.max : w_.add;
     }
 
+    double load() const {
+        return w_.load + (spec_.view.dtype == DataType::BF16 && !splits_pairs(spec_, s_) ? w_.widen : 0);
+    }
+
     double stores() const {
         const bool ragged = is_packed(0) && tiling_.cuts[tiling_.packed - 1].is_ragged() && !spec_.view.varies();
         const bool masked = ragged || tiling_.run(tiling_.result) < s_.vector_width;
@@ -209,7 +213,7 @@ private:
         for (int axis = 0; axis < max_rank && !staged; axis++) read *= share_read(spec_, tiling_, axis);
         const double read_all = read * vectors(box);
         double cost = stores();
-        if (!is_packed(order.front()) || gathers_) cost += read_all * w_.load * (gathers_ ? 2.5 : 1);
+        if (!is_packed(order.front()) || gathers_) cost += read_all * load() * (gathers_ ? 2.5 : 1);
         if (is_packed(0) && moving_border(tiling_.packed - 1)) cost += read_all * w_.moving_mask * words_;
         for (const int axis : order) {
             box[axis] = tiling_.result[axis];
@@ -266,7 +270,7 @@ private:
         const double accumulate = passes(ReduceShape::turns(shape.rows, shape.rows_per_step)) +
                                   passes(ReduceShape::turns(shape.lines, shape.lines_per_step)) * real(shape.rows);
         double lines =
-            real(shape.rows * (shape.lines + (shape.has_tail ? 1 : 0))) * (w_.load + join() + w_.chain / chains);
+            real(shape.rows * (shape.lines + (shape.has_tail ? 1 : 0))) * (load() + join() + w_.chain / chains);
         if (line * members * words_ > 14) lines += accumulate * w_.scratch * words_;
         double tree = (join() + w_.shift) * words_ * w_.tree * (1 + w_.tree_wait / members);
         if (takes_logarithms(spec_)) tree += w_.power * w_.tree_wait / members;

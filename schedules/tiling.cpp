@@ -150,6 +150,12 @@ int weave(const KernelSpec &spec, const Schedule &schedule) {
     return suits && lane_bytes(spec) == 4 && loads_by_phase(spec, schedule) ? static_cast<int>(stride) : 1;
 }
 
+bool splits_pairs(const KernelSpec &spec, const Schedule &schedule) {
+    const bool only_loads_values = !sends_by_tap(spec) && schedule.algorithm != Algorithm::Broadcast;
+    return spec.view.dtype == DataType::BF16 && has_avx2(spec.target) && schedule.lanes == Lanes::Channels &&
+           schedule.vector_width > machine_lanes(spec) && only_loads_values;
+}
+
 std::vector<int> axis_order(const KernelSpec &spec, const Schedule &schedule) {
     std::vector<int> order(pooled_rank(spec.view));
     std::iota(order.begin(), order.end(), 0);

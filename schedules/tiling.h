@@ -123,6 +123,9 @@ bool scatters_by_slabs(const Tiling &tiling, int group);
 // See VectorRun::weave. It is for the vectors of results.
 int weave(const KernelSpec &spec, const Schedule &schedule);
 
+// Whether two registers take the even and the odd channels of bf16, so that one instruction widens each.
+bool splits_pairs(const KernelSpec &spec, const Schedule &schedule);
+
 // The order in which Separable and Staged pool the axes.
 std::vector<int> axis_order(const KernelSpec &spec, const Schedule &schedule);
 

@@ -9,7 +9,7 @@ namespace pooltune::internal {
 struct Weights {
     // Each of a vector.
     double load = 0.3, store = 1.19, masked_load = 1.17, masked_store = 29, pack = 2.2, scratch = 1.44, spill = 0.939;
-    double max = 1.7, argmax = 2.6, add = 2.5, test = 1.5, power = 40;
+    double max = 1.7, argmax = 2.6, add = 2.5, test = 1.5, power = 40, widen = 1.5;
     double shift = 2.4, phase = 0.78,
            shuffle = 2.8;      // Of lanes: by a few places; at a stride, in the usual pattern; any.
     double blocks = 1.02;      // A factor on joins that are chained.

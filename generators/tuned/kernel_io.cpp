@@ -93,6 +93,12 @@ void KernelIo::vectorize(Halide::Stage stage, const Halide::VarOrRVar &lane) con
     }
 }
 
+Expr KernelIo::held_in(const Expr &lane) const {
+    const int half = machine_lanes(spec);
+    if (!splits_pairs(spec, schedule)) return lane;
+    return lane / (2 * half) * (2 * half) + lane % half * 2 + lane / half % 2;
+}
+
 Expr KernelIo::prefetching(const Expr &value, const Halide::OutputImageParam &tensor, const Expr &index,
                            const Expr &when) const {
     return schedule.prefetch == 0 ? value : with_prefetch(value, tensor, index, schedule.prefetch, when);

@@ -54,6 +54,9 @@ struct KernelIo {
     // kept apart: LLVM would pack the masks of a double vector into one register, and unpack them for each use.
     void vectorize(Halide::Stage stage, const Halide::VarOrRVar &lane) const;
 
+    // Which of such a vector's channels a lane holds: see splits_pairs().
+    Halide::Expr held_in(const Halide::Expr &lane) const;
+
     // One past this call's last tile on the split axis, which has `tiles` of them.
     Halide::Expr end_tile(int64_t parts, int64_t tiles) const {
         return select(part_end < constant(parts), part_end, constant(tiles));

@@ -105,7 +105,7 @@ private:
         }
         if (shape_.fold == 1 || place * line_.length % line_elements(view_.dtype) < line_.length)
             unfetched_.push_back(start + constant(prefetch_detour()));
-        return io_.enter(io_.source(start + lane_));
+        return io_.enter(io_.source(start + io_.held_in(lane_)));
     }
 
     // Just ahead of a block of channels lie other blocks. What counts is how far ahead the same block is read.
@@ -227,7 +227,7 @@ private:
                         {io_.part_begin * per_part, (end - io_.part_begin) * per_part},
                         {0, (io_.items + group_ - 1) / group_}},
                        "loop");
-        const Expr in_run = run.first_of(r[1]) + r[0];
+        const Expr in_run = run.first_of(r[1]) + io_.held_in(r[0]);
         Expr index = r[4] * constant(group_ * view_.item_outputs()) + origin(channel_axis, r[3]) + in_run;
         Expr share;
         int64_t pitch = view_.inner;

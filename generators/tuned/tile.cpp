@@ -73,7 +73,7 @@ Expr Tile::usually(int axis, const Expr &value) const {
 
 Field Tile::define(const std::string &name, const Box &box, const Halide::Tuple &values) const {
     const VectorRun run = vectors(box);
-    const Expr place = run.first_of(vector_) + run.value_in(lane_);
+    const Expr place = run.first_of(vector_) + io_.held_in(run.value_in(lane_));
     std::vector<Expr> in_lanes;
     for (const Expr &value : values.as_vector()) {
         in_lanes.push_back(Halide::Internal::graph_substitute(run_.name(), place, value));

@@ -133,7 +133,7 @@ void Tile::store(const Field &field, const Unrolled &unrolled) {
         cells[axis] = origin(axis) + cell_[axis];
         if (tiling_.cuts[axis].is_ragged()) r.where(in_loops(is_in_result(axis, cell_[axis], 1)));
     }
-    const Expr along = run_start(false) + run.first_of(vector_) + lane_;
+    const Expr along = run_start(false) + run.first_of(vector_) + io_.held_in(lane_);
     const int last = tiling_.packed - 1;
     const bool is_ragged = last >= 0 && tiling_.cuts[last].is_ragged();
     if (is_ragged) r.where(in_loops(is_in_result(last, run.first_of(vector_) + lane_, tiling_.pitch(field.box, last))));

@@ -82,6 +82,8 @@ std::vector<Case> cases() {
          schedule("separable", "channels", {{"vector_width", "16"}, {"tile_height", "1"}})},
         {"IntegerBorders", in(DataType::I8, sliding(Op::Avg, first, {1, 2, 8, 35}, {3}, 1, 1)), forward,
          schedule("separable", "rows", {{"vector_width", "16"}, {"tile_height", "2"}})},
+        {"EvenAndOddChannels", in(DataType::BF16, sliding(Op::Max, last, {1, 37, 7, 9}, {3}, 2, 1)), training,
+         schedule("separable", "channels", {{"vector_width", "32"}, {"tile_width", "2"}, {"tile_height", "1"}})},
         {"HalvesScattered", in(DataType::F16, sliding(Op::Max, first, {1, 3, 13, 13}, {9}, 1, 4)), backward,
          schedule("scatter", "planes")},
         {"AdaptiveAlongRows", adaptive(Op::Max, first, {1, 3, 13, 29}, {6, 11}), training,
