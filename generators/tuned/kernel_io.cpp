@@ -48,8 +48,9 @@ Partial KernelIo::enter(const Expr &stored) const {
     const View &view = spec.view;
     Expr value = widen(view.dtype, stored);
     // If LLVM sees that floats came from f16, it compares and selects in f16, and converts again for each compare.
+    // If it sees that they came from integers, it selects those, and finds no max instruction.
     if (view.dtype == DataType::F16 && view.op == Op::Max && spec.pass != Pass::Backward && !is_gpu(spec.target))
-        value = hidden(value);
+        value *= hidden(1.0f);
     if (has_position(reducer())) return {value, Halide::cast(position_type(), 0)};
     if (reducer() == Reducer::KeyMax) return to_key(value);
     if (view.op == Op::Lp && !is_backward(spec.pass)) return lp_term(value, p());
