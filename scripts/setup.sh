@@ -4,6 +4,7 @@
 #   install_packages PACKAGE...   installs those of Debian's packages that are missing
 #   install_test_packages         installs what the tests need, such as PoCL, and QEMU with a compiler for arm64
 #   find_ptxas                    puts ptxas on the PATH, installing it and cuda.h if there is none, or fails
+#   find_sshd                     unpacks an sshd into .deps/sshd if there is none, or fails
 #   find_onednn                   sets dnnl_ROOT for the benchmarks, installing oneDNN if it can, or fails
 #   find_python                   makes .deps/python, the environment of the Python tests, or fails
 #   configure [CMAKE_OPTION...]   installs what pooltune itself needs, then configures build/
@@ -70,6 +71,19 @@ find_ptxas() {
     install_wheels cuda nvidia-cuda-nvcc==13.0.88 nvidia-cuda-runtime==13.0.96 || return 1
     export CUDA_HOME=$PWD/.deps/cuda/nvidia/cu13
     PATH=$PATH:$CUDA_HOME/bin
+}
+
+# Installing Debian's package would start a server, now and at each boot. The tests start their own, on loopback.
+find_sshd() {
+    install_packages openssh-client libwrap0
+    [[ ! -x /usr/sbin/sshd && ! -d .deps/sshd ]] || return 0
+    say "Unpacking openssh-server into .deps/sshd"
+    rm -rf .deps/sshd.partial
+    mkdir -p .deps/sshd.partial
+    (cd .deps/sshd.partial && apt-get download -qq openssh-server && dpkg-deb --extract ./*.deb . && rm ./*.deb) || return 1
+    # Only root's sshd needs this account, which cannot log in.
+    ((EUID != 0)) || getent passwd sshd >/dev/null || useradd --system --shell /usr/sbin/nologin sshd || return 1
+    mv .deps/sshd.partial .deps/sshd
 }
 
 # A conda environment cannot be renamed into place, so a stamp marks it as whole.

@@ -77,16 +77,19 @@ TEST_F(RunnerTest, ALostConnectionKeepsWhatHadArrived) {
 class SshRunnerTest : public RunnerTest {
 protected:
     void SetUp() override {
-        const std::string sshd = "/usr/sbin/sshd";
-        if (!fs::exists(sshd)) GTEST_SKIP() << "there is no " << sshd;
+        const std::string unpacked = POOLTUNE_ROOT "/.deps/sshd";
+        const std::string prefix = fs::exists(unpacked) ? unpacked : "";
+        const std::string sshd = prefix + "/usr/sbin/sshd";
+        if (!fs::exists(sshd)) GTEST_SKIP() << "there is no sshd, which scripts/test fetches";
         std::error_code not_root;  // Only root's sshd needs it.
         fs::create_directory("/run/sshd", not_root);
         for (const char *key : {"host_key", "user_key"}) ok({"ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key});
         const int port = free_port();
         const std::string folder = root;
-        write("sshd_config", concat("ListenAddress 127.0.0.1:", port, "\nHostKey \"", folder, "/host_key\"\n",
-                                    "AuthorizedKeysFile \"", folder, "/user_key.pub\"\nSetEnv \"TMPDIR=", folder,
-                                    "/board\"\nPidFile none\nStrictModes no\nAuthenticationMethods publickey\n"));
+        write("sshd_config",
+              concat("ListenAddress 127.0.0.1:", port, "\nHostKey \"", folder, "/host_key\"\n", "AuthorizedKeysFile \"",
+                     folder, "/user_key.pub\"\nSetEnv \"TMPDIR=", folder,
+                     "/board\"\nPidFile none\nStrictModes no\nAuthenticationMethods publickey\n", part_paths(prefix)));
         write("known_hosts", "board " + read("host_key.pub"));
         write("ssh_config", concat("Host board\nHostName 127.0.0.1\nPort ", port, "\nHostKeyAlias board\n",
                                    "UserKnownHostsFile known_hosts\nStrictHostKeyChecking yes\nIdentityAgent none\n",
@@ -96,6 +99,17 @@ protected:
         ASSERT_TRUE(eventually([&] { return !read("sshd.log").empty(); }));
         ASSERT_THAT(read("sshd.log"), HasSubstr("Server listening"));
         runner = "ssh -F ssh_config board";
+    }
+
+    // From OpenSSH 9.8 on, sshd runs other programs, which it looks for where they would be installed.
+    static std::string part_paths(const std::string &prefix) {
+        std::string lines;
+        for (const auto &[option, part] :
+             {std::pair("SshdSessionPath", "sshd-session"), {"SshdAuthPath", "sshd-auth"}}) {
+            const std::string path = concat(prefix, "/usr/lib/openssh/", part);
+            if (fs::exists(path)) lines += concat(option, " \"", path, "\"\n");
+        }
+        return lines;
     }
 
     static int free_port() {
