@@ -1,5 +1,6 @@
 // pooltune tune: searches for each kernel that has changed since the folder's last run, then builds the winners.
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include "autotune/builder.h"
 #include "autotune/compiled_candidates.h"
@@ -9,12 +10,34 @@
 #include "autotune/table.h"
 #include "autotune/tuned_file.h"
 #include "autotune/tuner.h"
+#include "problem/varying.h"
 
 namespace pooltune::internal {
 namespace {
 
+// A kernel that has a winner keeps it, since that may come from a larger machine.
+void refuse_what_cannot_fit(Goals &goals) {
+    const double memory = static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
+    constexpr double gib = 1 << 30;
+    for (const Goal &goal : goals) {
+        const auto &[workload, spec] = *goal.task;
+        if (!goal.selected || goal.old_winner || is_gpu(spec.target) || !runs(host_target(), spec.target)) continue;
+        double bytes = 0;
+        for (const Request &size : at_examples(workload.request)) {
+            bytes += static_cast<double>(resolve(size).bytes_moved(spec.pass));
+        }
+        if (bytes <= memory) continue;
+        throw BadInput(fmt::format(
+            "{}: {}: its tensors take {:.1f} GiB, but this machine has {:.1f} GiB of memory. State a smaller batch, "
+            "since the kernel runs at any; or measure elsewhere with --runner; or use `pooltune build`, which times "
+            "nothing",
+            workload.where, goal.task->label(), bytes / gib, memory / gib));
+    }
+}
+
 RunEnd tune_here(const CommandOptions &options, const Config &config, const Builder &builder, TrialLog &log,
                  const KnownWinners &old_winners, Goals &goals) {
+    refuse_what_cannot_fit(goals);
     bool checked = false;
     Tuner tuner(options, config, log, old_winners, [&](const Goal &goal) {
         if (!std::exchange(checked, true)) builder.check_toolchain();

@@ -205,12 +205,18 @@ TEST_F(CommandTest, ATargetThatCannotRunGetsItsDefault) {
     EXPECT_THAT(read("out/tuned.yaml"), HasSubstr("algorithm: separable"));
 }
 
-TEST_F(CommandTest, TensorsTooLargeToTimeGetTheirDefault) {
+TEST_F(CommandTest, TensorsBeyondMemoryAreRefusedAtOnceButCanBeBuiltAndKeepAWinner) {
     std::string config = tiny_config;
     write("huge.yaml", config.replace(config.find("[1, "), 4, "[1000000000000, "));
+    write("both.yaml", tiny_config + "  - {name: vast, op: avg, shape: [1000000000000, 8, 8], kernel: global}\n");
+    EXPECT_THAT(expect_exit(2, {command, "tune", "both.yaml", "-o", "out"}).err,
+                AllOf(HasSubstr("both.yaml:6: vast"), HasSubstr("GiB of memory"), Not(HasSubstr("tuning"))));
+    EXPECT_THAT(ok({command, "build", "huge.yaml", "-o", "built"}).out, HasSubstr("Built 1 kernel"));
+
+    ok({command, "tune", "both.yaml", "-o", "out", "--only", "tiny"});
     const Ended ended = ok({command, "tune", "huge.yaml", "-o", "out"});
     EXPECT_THAT(ended.err, HasSubstr("cannot time tiny"));
-    EXPECT_THAT(ended.out, HasSubstr("1 default, not timed"));
+    EXPECT_THAT(ended.out, HasSubstr("not timed"));
     EXPECT_THAT(read("out/tuned.yaml"), HasSubstr("algorithm: separable"));
 }
 
