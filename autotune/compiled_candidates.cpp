@@ -13,29 +13,29 @@ void CompiledCandidates::limit(SearchOptions &options) const {
     options.batch = available_threads();
 }
 
-void CompiledCandidates::compile(const std::vector<Schedule> &schedules) {
+std::vector<ChosenKernel> CompiledCandidates::unlinked(const std::vector<Schedule> &schedules) const {
     std::vector<ChosenKernel> kernels;
     for (const Schedule &schedule : schedules) {
-        if (!unbuilt_.contains(schedule)) kernels.push_back({task_, schedule});
+        if (schedule.algorithm == Algorithm::General) continue;
+        if (!unbuilt_.contains(schedule) && !libraries_.contains(schedule)) kernels.push_back({task_, schedule});
     }
-    objects_.compile(objects_.missing(kernels), {}, [&](const ChosenKernel &kernel, const ChildFailed *failure) {
+    return kernels;
+}
+
+void CompiledCandidates::compile(const std::vector<Schedule> &schedules) {
+    const auto note_failure = [&](const ChosenKernel &kernel, const ChildFailed *failure) {
         if (failure != nullptr) unbuilt_[kernel.schedule] = {Outcome::NotBuilt, failure->what()};
+    };
+    objects_.compile(objects_.missing(unlinked(schedules)), {}, note_failure);
+    linker_.libraries(unlinked(schedules), [&](const ChosenKernel &kernel, const ChildFailed *failure) {
+        note_failure(kernel, failure);
+        if (failure == nullptr) libraries_[kernel.schedule] = linker_.library_of(kernel);
     });
 }
 
 fs::path CompiledCandidates::library(const Schedule &schedule) {
-    if (!libraries_.contains(schedule)) {
-        compile({schedule});  // A leader from an earlier run may have lost its object since.
-        if (unbuilt_.contains(schedule)) throw CandidateFault(unbuilt_.at(schedule));
-        const ChosenKernel kernel{task_, schedule};
-        try {
-            const fs::path library = linker_.library({kernel}, kernel_symbol(kernel) + ".so");
-            libraries_[schedule] = library;
-        } catch (const ChildFailed &failure) {
-            objects_.folder().require_space();
-            throw CandidateFault{Outcome::NotBuilt, failure.what()};
-        }
-    }
+    compile({schedule});  // A leader may be from an earlier run.
+    if (unbuilt_.contains(schedule)) throw CandidateFault(unbuilt_.at(schedule));
     return libraries_.at(schedule);
 }
 

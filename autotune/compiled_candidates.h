@@ -20,6 +20,8 @@ public:
     fs::path library(const Schedule &schedule) override;
 
 private:
+    std::vector<ChosenKernel> unlinked(const std::vector<Schedule> &schedules) const;
+
     const KernelTask &task_;
     const ObjectStore &objects_;
     const Linker &linker_;

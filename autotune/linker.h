@@ -1,8 +1,7 @@
 // Links stored objects with their descriptors, through the user's C compiler. Failures throw ChildFailed.
 #pragma once
 
-#include "autotune/kernel_task.h"
-#include "autotune/output_folder.h"
+#include "autotune/object_store.h"
 #include "autotune/toolchain.h"
 
 namespace pooltune::internal {
@@ -20,12 +19,17 @@ public:
 
     // A shared library that exports only POOLTUNE_KERNELS_ENTRY, as the scratch file `file`.
     fs::path library(const std::vector<ChosenKernel> &kernels, const std::string &file) const;
+    // One such library for each kernel, on all cores, as library_of() names it. `finished` gets the failures.
+    void libraries(const std::vector<ChosenKernel> &kernels, const ObjectStore::Finished &finished) const;
+    fs::path library_of(const ChosenKernel &kernel) const;
     // One position-independent object whose only global symbol is `function`, as a scratch file.
     fs::path object(const std::vector<ChosenKernel> &kernels, const std::string &function) const;
 
 private:
-    void link(const std::vector<ChosenKernel> &kernels, const std::string &function,
-              const std::vector<std::string> &options) const;
+    Invocation link(const std::vector<ChosenKernel> &kernels, const std::string &function,
+                    const std::vector<std::string> &options, const std::string &prefix = "") const;
+    Invocation link_library(const std::vector<ChosenKernel> &kernels, const std::string &file,
+                            const std::string &prefix = "") const;
 
     const OutputFolder &folder_;
     Toolchain tools_;
