@@ -216,7 +216,7 @@ TEST_F(CommandTest, TensorsBeyondMemoryAreRefusedAtOnceButCanBeBuiltAndKeepAWinn
     ok({command, "tune", "both.yaml", "-o", "out", "--only", "tiny"});
     const Ended ended = ok({command, "tune", "huge.yaml", "-o", "out"});
     EXPECT_THAT(ended.err, HasSubstr("cannot time tiny"));
-    EXPECT_THAT(ended.out, HasSubstr("not timed"));
+    EXPECT_THAT(ended.out, HasSubstr("1 kept from an earlier run"));
     EXPECT_THAT(read("out/tuned.yaml"), HasSubstr("algorithm: separable"));
 }
 
