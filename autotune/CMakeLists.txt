@@ -15,9 +15,9 @@ include(build_info_rule.cmake)
 set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/build_info.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_library(pooltune_search STATIC
-    child.cpp conditions.cpp files.cpp goals.cpp interrupt.cpp kernel_task.cpp known_winners.cpp measure_command.cpp
-    object_store.cpp output_folder.cpp pack.cpp process_lab.cpp progress.cpp relay.cpp search.cpp searcher.cpp
-    stopwatch.cpp table.cpp time_shares.cpp trial_log.cpp tune_report.cpp tuner.cpp worker_client.cpp
+    child.cpp conditions.cpp files.cpp forecast.cpp goals.cpp interrupt.cpp kernel_task.cpp known_winners.cpp
+    measure_command.cpp object_store.cpp output_folder.cpp pack.cpp process_lab.cpp progress.cpp relay.cpp search.cpp
+    searcher.cpp stopwatch.cpp table.cpp time_shares.cpp trial_log.cpp tune_report.cpp tuner.cpp worker_client.cpp
     ${CMAKE_CURRENT_BINARY_DIR}/build_info.cpp)
 target_link_libraries(pooltune_search
     PUBLIC pooltune_text pooltune_schedules

@@ -1,6 +1,8 @@
 // All that a search knows of compilers, kernels and the clock.
 #pragma once
 
+#include <cmath>
+
 #include "autotune/trial.h"
 
 namespace pooltune::internal {
@@ -21,6 +23,11 @@ struct Reading {
     double error = 0;   // The standard error of `seconds`, relative to it.
     double spread = 0;  // The rounds' interquartile range, relative to it too.
 };
+
+// For normal noise, a median's standard error is 0.93 interquartile ranges over the root of the count.
+inline Reading reading_of(double median, double spread, int rounds) {
+    return {median, 0.93 * spread / std::sqrt(rounds), spread};
+}
 
 class Lab {
 public:

@@ -9,7 +9,6 @@
 #include "runtime/thread_pool.h"
 
 namespace pooltune::internal {
-namespace {
 
 // A workload's name may be anything, so one that is not a plain file name is made one and kept apart by its hash.
 std::string readable_stem(const KernelTask &task) {
@@ -24,8 +23,6 @@ std::string readable_stem(const KernelTask &task) {
     return concat(stem, ".", name(request.dtype), ".", name(request.layout), ".", name(task.spec.pass), ".",
                   name(task.spec.target));
 }
-
-}  // namespace
 
 std::string kernel_symbol(const ChosenKernel &kernel) {
     if (kernel.schedule.algorithm == Algorithm::General) return "";

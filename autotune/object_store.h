@@ -10,6 +10,8 @@ namespace pooltune::internal {
 
 constexpr double default_compile_timeout = 120;
 
+// A file name for a kernel, less its extension.
+std::string readable_stem(const KernelTask &task);
 // The kernel's function, which also names its object. Empty for the general kernel, which has neither.
 std::string kernel_symbol(const ChosenKernel &kernel);
 // The file that holds a kernel's code for programs of one architecture.

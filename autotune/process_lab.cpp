@@ -1,7 +1,5 @@
 #include "autotune/process_lab.h"
 
-#include <cmath>
-
 namespace pooltune::internal {
 
 double time_floor(WorkerClient &worker) {
@@ -33,8 +31,7 @@ std::vector<Reading> ProcessLab::time(const std::vector<Schedule> &schedules, Ef
     for (const Schedule &schedule : schedules) request.contenders.push_back(contender(schedule));
     std::vector<Reading> readings;
     for (const Measurement &measured : ask(request)) {
-        // For normal noise, a median's standard error is 0.93 interquartile ranges over the root of the count.
-        readings.push_back({measured.median, 0.93 * measured.spread / std::sqrt(measured.rounds), measured.spread});
+        readings.push_back(reading_of(measured.median, measured.spread, measured.rounds));
     }
     return readings;
 }

@@ -10,13 +10,14 @@ namespace {
 constexpr Schedule general{};
 
 constexpr Effort glance{3, 0.005};
-constexpr Effort close_look{7, 0.04};
-constexpr double clear_loss = 1.3;  // A schedule this much slower than the leader gets only a glance.
+constexpr Effort close_look{5, 0.02};
+constexpr double clear_loss =
+    0.08;  // A schedule this much slower than the leader, beyond the noise, gets only a glance.
 
 constexpr size_t draw_period = 4;
 constexpr size_t rescue_trials = 6;
 constexpr size_t max_finalists = 3;  // Besides the default and the general kernel.
-constexpr int final_rounds = 11;
+constexpr int final_rounds = 9;
 constexpr double least_gain = 0.02;
 
 double final_seconds(double budget) {
@@ -28,27 +29,36 @@ bool contains(const List &list, const Schedule &schedule) {
     return std::find(list.begin(), list.end(), schedule) != list.end();
 }
 
+double noise_between(const Reading &a, const Reading &b) {
+    return 2 * std::hypot(a.error, b.error);
+}
+
 bool beats(const Reading &challenger, const Reading &holder) {
-    const double noise = 2 * std::hypot(challenger.error, holder.error);
-    return challenger.seconds * (1 + std::max(least_gain, noise)) < holder.seconds;
+    return challenger.seconds * (1 + std::max(least_gain, noise_between(challenger, holder))) < holder.seconds;
+}
+
+std::set<Schedule> allowed_part(const Space &space, const SearchOptions &options) {
+    std::set<Schedule> allowed(space.all().begin(), space.all().end());
+    if (options.only) std::erase_if(allowed, [&](auto &schedule) { return !options.only->contains(schedule); });
+    return allowed;
 }
 
 }  // namespace
 
 Search::Search(const Space &space, Lab &lab, const SearchOptions &options)
     : space_(space),
-      allowed_(space.all().begin(), space.all().end()),
+      allowed_(allowed_part(space, options)),
       lab_(lab),
       stopwatch_(lab),
       budget_(options.budget),
       batch_(options.batch),
+      most_trials_(options.most_trials),
       essential_{space.default_schedule()},
-      starts_(space.starts()) {
-    if (options.only) std::erase_if(allowed_, [&](auto &schedule) { return !options.only->contains(schedule); });
+      forecast_(space, allowed_) {
     if (options.old_winner && allows(*options.old_winner)) essential_.push_back(*options.old_winner);
     essential_.push_back(general);
     const auto similar = std::ranges::find_if(options.similar, [&](auto &schedule) { return allows(schedule); });
-    if (similar != options.similar.end()) starts_.push_back(*similar);
+    if (similar != options.similar.end()) similar_.push_back(*similar);
     if (options.seed) {
         shuffled_.assign(allowed_.begin(), allowed_.end());
         std::shuffle(shuffled_.begin(), shuffled_.end(), std::mt19937_64(*options.seed));
@@ -90,39 +100,29 @@ std::vector<Schedule> Search::ranking() const {
     return ranked;
 }
 
-// Finding them takes a pass over the space, and a long search asks again for each batch.
-const std::vector<Schedule> &Search::neighbours(const Schedule &schedule) {
-    const auto [known, fresh] = neighbours_.try_emplace(schedule);
-    if (fresh) known->second = space_.neighbours(schedule);
-    return known->second;
-}
-
-// The untried essentials, then more until `size` of the batch need compiling: the starts, the neighbours of the best,
-// of the second best and so on, and last what no neighbour leads to.
+// The untried essentials, then more until `size` of the batch need compiling.
 std::vector<Schedule> Search::next_batch(size_t size) {
     std::vector<Schedule> batch;
-    const auto full = [&] { return batch.size() - (contains(batch, general) ? 1 : 0) >= size; };
     const auto is_new = [&](const Schedule &schedule) {
         return !trials_.contains(schedule) && !contains(batch, schedule);
     };
-    const auto offer = [&](const std::vector<Schedule> &schedules) {
-        for (const Schedule &schedule : schedules) {
-            if (!full() && (trials_.size() + batch.size() + 1) % draw_period == 0) {
-                const auto drawn = std::ranges::find_if(shuffled_, is_new);
-                if (drawn != shuffled_.end()) batch.push_back(*drawn);
-            }
-            if (full()) return;
-            if (allows(schedule) && is_new(schedule)) batch.push_back(schedule);
-        }
+    const auto add = [&](const Schedule &schedule) {
+        batch.push_back(schedule);
+        forecast_.expect(schedule);
     };
-    for (const Schedule &schedule : essential_) {
-        if (is_new(schedule)) batch.push_back(schedule);
+    const auto first_new = [&](const std::vector<Schedule> &schedules) {
+        const auto found = std::ranges::find_if(schedules, is_new);
+        return found == schedules.end() ? std::nullopt : std::optional(*found);
+    };
+    forecast_.learn(trials_);
+    while (const std::optional<Schedule> essential = first_new(essential_)) add(*essential);
+    while (batch.size() - (contains(batch, general) ? 1 : 0) < size) {
+        const bool draws = (trials_.size() + batch.size() + 1) % draw_period == 0 && !shuffled_.empty();
+        std::optional<Schedule> next = first_new(draws ? shuffled_ : similar_);
+        if (!next) next = forecast_.most_promising();
+        if (!next) break;
+        add(*next);
     }
-    offer(starts_);
-    for (const Schedule &schedule : ranking()) {
-        if (!full()) offer(neighbours(schedule));
-    }
-    offer(space_.all());
     return batch;
 }
 
@@ -132,13 +132,15 @@ void Search::time_beside_leader(Trial &trial) {
         trial.score = trial.seconds = stopwatch_.time({trial.schedule}, glance)[0].seconds;
         return;
     }
+    double noise = 0;
     const auto ratio = [&](Effort effort) {
         const std::vector<Reading> readings = stopwatch_.time({trial.schedule, ranked.front()}, effort);
         trial.seconds = readings[0].seconds;
+        noise = noise_between(readings[0], readings[1]);
         return readings[0].seconds / readings[1].seconds;
     };
     double relative = ratio(glance);
-    if (relative < clear_loss) relative = ratio(close_look);
+    if (relative < 1 + clear_loss + noise) relative = ratio(close_look);
     // Later scores build on the leader's, so a lucky reading would push every earlier trial down the ranking.
     if (relative < 1) relative = std::max(relative, ratio(close_look));
     trial.score = trials_.at(ranked.front()).score * relative;
@@ -186,6 +188,12 @@ bool Search::drop_if_faulty(const Schedule &suspect) {
     }
 }
 
+// For a slow kernel, the rounds take longer than the time that they ask for.
+double Search::seconds_to_decide() const {
+    const auto turns = static_cast<double>(final_rounds * (max_finalists + essential_.size()));
+    return std::max(final_seconds(budget_), turns * stopwatch_.turn_seconds());
+}
+
 // The lowest score among many is partly luck, so the decision rests on a fresh timing.
 std::optional<Winner> Search::decide() {
     const Schedule &fallback = space_.default_schedule();
@@ -215,15 +223,15 @@ std::optional<Winner> Search::decide() {
 }
 
 std::optional<Winner> Search::run() {
-    const double allowance = budget_ - final_seconds(budget_);
-    for (double last_cost = 0;;) {
-        // Stopping when half of another batch would not fit keeps to the budget on average.
-        const bool time_left = spent_ + last_cost / 2 < allowance;
-        const std::vector<Schedule> batch = next_batch(time_left || needs_rescue() ? batch_ : 0);
+    for (double dearest_batch = 0;;) {
+        // Later candidates tend to have more code.
+        const bool time_left = spent_ + 1.25 * dearest_batch + seconds_to_decide() < budget_;
+        const size_t trials_left = most_trials_ - std::min(trials_.size(), most_trials_);
+        const std::vector<Schedule> batch = next_batch(time_left || needs_rescue() ? std::min(batch_, trials_left) : 0);
         if (batch.empty()) break;
         const double before = spent_;
         try_batch(batch);
-        last_cost = spent_ - before;
+        dearest_batch = std::max(dearest_batch, spent_ - before);
     }
     for (size_t attempt = 0; attempt <= max_finalists; attempt++) {
         try {

@@ -4,8 +4,8 @@
 #include <optional>
 #include <set>
 
+#include "autotune/forecast.h"
 #include "autotune/stopwatch.h"
-#include "schedules/space.h"
 
 namespace pooltune::internal {
 
@@ -14,9 +14,10 @@ struct SearchOptions {
     size_t batch = 1;                      // How many schedules compile at once.
     std::vector<Trial> earlier{};          // From runs of this same search, oldest first.
     std::optional<Schedule> old_winner{};  // To try right after the default.
-    std::vector<Schedule> similar{};       // Other problems' winners. The first that is in the space is one more start.
+    std::vector<Schedule> similar{};       // Other problems' winners. The first that is in the space is tried early.
     std::optional<int64_t> seed{};         // If set, every fourth candidate is drawn from all of the space.
     std::optional<std::set<Schedule>> only{};  // If set, the part of the space that may be tried.
+    size_t most_trials = SIZE_MAX;
 };
 
 class Search {
@@ -37,12 +38,12 @@ private:
     bool has_working_code() const;
     bool needs_rescue() const;
     std::vector<Schedule> ranking() const;
-    const std::vector<Schedule> &neighbours(const Schedule &schedule);
     std::vector<Schedule> next_batch(size_t size);
     void try_batch(const std::vector<Schedule> &batch);
     void time_beside_leader(Trial &trial);
     void measure(Trial &trial);
     bool drop_if_faulty(const Schedule &suspect);
+    double seconds_to_decide() const;
     std::optional<Winner> decide();
 
     const Space &space_;
@@ -50,10 +51,10 @@ private:
     Lab &lab_;
     Stopwatch stopwatch_;
     double budget_, spent_ = 0;
-    size_t batch_;
+    size_t batch_, most_trials_;
     std::vector<Schedule> essential_;  // Tried whatever the budget.
-    std::vector<Schedule> starts_, shuffled_;
-    std::map<Schedule, std::vector<Schedule>> neighbours_;
+    std::vector<Schedule> similar_, shuffled_;
+    Forecast forecast_;
     std::map<Schedule, Trial> trials_;
 };
 

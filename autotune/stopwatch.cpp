@@ -31,7 +31,10 @@ double Stopwatch::disturbance(const std::vector<Schedule> &schedules, const std:
 }
 
 std::vector<Reading> Stopwatch::time(const std::vector<Schedule> &schedules, Effort effort) {
+    const double start = lab_.clock();
     std::vector<Reading> readings = lab_.time(schedules, effort);
+    const double turn = (lab_.clock() - start) / static_cast<double>(effort.rounds * schedules.size());
+    turn_seconds_ = spreads_.empty() ? turn : std::min(turn_seconds_, turn);
     if (const double first = disturbance(schedules, readings); first > 1) {
         repeats_++;
         std::vector<Reading> again = lab_.time(schedules, effort);

@@ -21,3 +21,5 @@ else()
     message(WARNING "Found no oneDNN 3 with OpenMP threads, so pooltune-bench will lack that peer. Set dnnl_ROOT.")
     target_sources(pooltune_bench PRIVATE no_onednn.cpp)
 endif()
+
+add_subdirectory(search)

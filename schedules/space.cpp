@@ -125,6 +125,7 @@ Space::Space(const KernelSpec &spec, const Pins &pins) {
     std::set<std::pair<Algorithm, Lanes>> families;
     for (const auto &[cost, schedule] : ranked) {
         all_.push_back(schedule);
+        estimates_.push_back(cost);
         const bool hopeless = cost > 2.5 * ranked.front().first;
         if (!hopeless && families.emplace(schedule.algorithm, schedule.lanes).second) starts_.push_back(schedule);
     }

@@ -24,11 +24,14 @@ public:
     std::vector<Schedule> neighbours(const Schedule &schedule) const;
     // Most promising first.
     const std::vector<Schedule> &all() const { return all_; }
+    // The estimated_cost() of each of those.
+    const std::vector<double> &estimates() const { return estimates_; }
     // Each knob in use, with the values it takes.
     std::vector<std::pair<std::string, std::vector<std::string>>> knob_values() const;
 
 private:
     std::vector<Schedule> all_, starts_;
+    std::vector<double> estimates_;
 };
 
 // Reads stored settings. A missing knob is as in a fresh Schedule, so new knobs leave old files alone.

@@ -1,8 +1,8 @@
 pooltune_add_tests(autotune_tests
-    SOURCES command_test.cpp config_test.cpp faults_test.cpp goals_test.cpp gpu_test.cpp pack_test.cpp report_test.cpp
-        results_test.cpp runner_test.cpp search_test.cpp shard_test.cpp varying_test.cpp workload_test.cpp
-        writes_test.cpp
-    LIBRARIES pooltune_autotune pooltune_cuda_standin_control nlohmann_json::nlohmann_json)
+    SOURCES command_test.cpp config_test.cpp faults_test.cpp goals_test.cpp gpu_test.cpp pack_test.cpp replay_test.cpp
+        report_test.cpp results_test.cpp runner_test.cpp search_test.cpp shard_test.cpp varying_test.cpp
+        workload_test.cpp writes_test.cpp ../../bench/search/recording.cpp ../../bench/search/replay.cpp
+    LIBRARIES pooltune_autotune pooltune_measure pooltune_cuda_standin_control nlohmann_json::nlohmann_json)
 add_library(pooltune_failing_write MODULE failing_write.c)
 add_dependencies(autotune_tests pooltune_command pooltune_failing_write)
 target_compile_definitions(autotune_tests PRIVATE

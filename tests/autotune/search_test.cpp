@@ -95,8 +95,8 @@ TEST_F(SearchTest, TriesTheDefaultEvenWithNoBudget) {
 
 TEST_F(SearchTest, CountsCompilingAgainstTheBudget) {
     search({.budget = 4, .batch = 2});
-    EXPECT_EQ(lab.clock(), 4);
-    EXPECT_EQ(lab.log.size(), 4 * 2 + 1);
+    EXPECT_EQ(lab.clock(), 3);  // A fourth batch would leave no time to decide.
+    EXPECT_EQ(lab.log.size(), 3 * 2 + 1);
 }
 
 TEST_F(SearchTest, TriesEverythingOnceIfTheBudgetAllows) {
@@ -105,26 +105,32 @@ TEST_F(SearchTest, TriesEverythingOnceIfTheBudgetAllows) {
     for (const Schedule &schedule : space.all()) EXPECT_EQ(lab.tried(schedule), 1) << to_string(schedule);
 }
 
-TEST_F(SearchTest, MovesOnFromTheBestEvenAsTheMachineSlowsDown) {
+TEST_F(SearchTest, ScoresStayComparableAsTheMachineSlowsDown) {
     lab.slowdown_per_second = 1;
     lab.seconds[near] = 0.8;
-    EXPECT_EQ(search({.budget = 8}).schedule, near);
-    const auto found =
-        std::find_if(lab.log.begin(), lab.log.end(), [&](auto &trial) { return trial.schedule == near; });
-    ASSERT_LT(found + 1, lab.log.end());
-    EXPECT_NEAR(found->score / lab.log[0].score, 0.8, 1e-9);
-    EXPECT_THAT(space.neighbours(near), testing::Contains(found[1].schedule));
+    EXPECT_EQ(search({.budget = 8, .similar = {near}}).schedule, near);
+    for (const Trial &trial : lab.log) {
+        const double seconds = lab.seconds.contains(trial.schedule) ? lab.seconds.at(trial.schedule) : lab.usual;
+        EXPECT_NEAR(trial.score / lab.log[0].score, seconds, 1e-9);
+    }
 }
 
 TEST_F(SearchTest, GivesClearLosersOnlyAGlance) {
     const Schedule loser = space.neighbours(fallback).at(1);
-    lab.seconds[near] = 1.1;
-    search({.budget = 8});
+    lab.seconds[near] = 1.05;
+    lab.seconds[loser] = 1.1;
+    search({.budget = 8, .old_winner = loser, .similar = {near}});
+
     const auto looks = [&](const Schedule &schedule) {
         return std::count_if(lab.timings.begin(), lab.timings.end(), [&](auto &t) { return t.first[0] == schedule; });
     };
     EXPECT_EQ(looks(loser), 1);
     EXPECT_EQ(looks(near), 2);
+
+    lab.timings.clear();
+    lab.error = 0.02;
+    search({.old_winner = loser});
+    EXPECT_EQ(looks(loser), 2);
 }
 
 TEST_F(SearchTest, TakesNoLeaderOnLuck) {
@@ -136,13 +142,13 @@ TEST_F(SearchTest, TakesNoLeaderOnLuck) {
 TEST_F(SearchTest, DecidesOnAFreshTimingBesideTheDefaultAndTheGeneralKernel) {
     lab.seconds[near] = 0.5;
     lab.final_seconds[near] = 1.2;
-    EXPECT_EQ(search({.budget = 8}).schedule, fallback);
+    EXPECT_EQ(search({.budget = 8, .similar = {near}}).schedule, fallback);
     EXPECT_THAT(lab.timings.back().first, testing::IsSupersetOf({near, fallback, Schedule{}}));
 }
 
 TEST_F(SearchTest, ReplacesTheDefaultOnlyForAGainAboveTheNoise) {
     lab.seconds[near] = 0.99;
-    EXPECT_EQ(search({.budget = 8}).schedule, fallback);
+    EXPECT_EQ(search({.budget = 8, .old_winner = near}).schedule, fallback);
     lab.seconds[near] = 0.9;
     EXPECT_EQ(search({.budget = 8, .old_winner = near}).schedule, near);
     lab.error = 0.05;
@@ -174,7 +180,7 @@ TEST_F(SearchTest, HasNoWinnerIfNothingBuilds) {
 TEST_F(SearchTest, DropsALeaderThatCrashesLaterAndBlamesNoOther) {
     lab.seconds[near] = 0.5;
     lab.late_crashes = {near};
-    EXPECT_EQ(search({.budget = 8}).schedule, fallback);
+    EXPECT_EQ(search({.budget = 8, .similar = {near}}).schedule, fallback);
     for (const Trial &trial : lab.log) EXPECT_TRUE(trial.outcome == Outcome::Ok || trial.schedule == near);
     EXPECT_EQ(lab.tried(near), 2);
 }
@@ -203,7 +209,7 @@ TEST_F(SearchTest, RetriesEarlierFailuresButNotWrongResults) {
     EXPECT_EQ(lab.tried(near), 0);
 }
 
-TEST_F(SearchTest, ASeedLeavesTheNeighbourhoodRepeatably) {
+TEST_F(SearchTest, ASeedChangesTheOrderRepeatably) {
     const auto order = [&](std::optional<int64_t> seed, double budget) {
         RecordedLab fresh = lab;
         Search(space, fresh, {.budget = budget, .batch = 2, .seed = seed}).run();
@@ -222,7 +228,7 @@ TEST_F(SearchTest, StartsFromTheFirstSimilarWinnerThatIsLegalAtNoExtraCost) {
     const Schedule illegal{.algorithm = Algorithm::Reduce};
     lab.seconds[far] = 0.5;
     RecordedLab unaided = lab;
-    const auto budget = static_cast<double>(space.starts().size() + 1);
+    constexpr double budget = 3;
     EXPECT_EQ(Search(space, unaided, {.budget = budget}).run().value().schedule, fallback);
     EXPECT_EQ(search({.budget = 0, .similar = {far}}).schedule, fallback);
     const double before = lab.clock();

@@ -1,0 +1,141 @@
+// pooltune-search-bench: the steps of scripts/bench-search. docs/search.md has the method.
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "autotune/command_line.h"
+#include "autotune/message.h"
+#include "autotune/table.h"
+#include "bench/search/recorder.h"
+#include "bench/search/replay.h"
+#include "bench/search/rivals.h"
+#include "bench/search/stock.h"
+#include "measure/rig.h"
+
+namespace pooltune::internal {
+namespace {
+
+constexpr const char *usage = R"(the steps are:
+  compile CONFIG FOLDER WHOLE SAMPLE    spaces of up to WHOLE schedules, and SAMPLE schedules of each larger one
+  verify CONFIG FOLDER
+  time CONFIG FOLDER LIMIT              starts no kernel after LIMIT, such as 2m
+  replay CONFIG FOLDER
+  compare CONFIG FOLDER KERNELS.so...   the winners of several tunings, beside the best that was recorded
+  compile-rivals CONFIG FOLDER EVERY    for one kernel in EVERY
+  time-rivals CONFIG FOLDER KERNELS.so)";
+
+// The targets.
+constexpr double near = 1.05;
+constexpr double most_seconds = 5;
+constexpr size_t most_trials = 30;
+
+constexpr size_t replay_cores = 2;
+constexpr int replays = 10;
+constexpr TimingEffort comparing{21, 0.5};
+
+std::string percent(double part) {
+    return fmt::format("{:.1f}%", 100 * part);
+}
+
+void print_replays(const std::vector<KernelTask> &tasks, const fs::path &folder) {
+    struct Totals {
+        double kernels = 0, met = 0, defaults_met = 0, gaps = 0;
+    };
+    std::map<bool, Totals> by_wholeness;
+    std::vector<Row> rows{{"kernel", "recorded", "space", "default", "winner", "trials", "time", "met"}};
+    for (const KernelTask &task : tasks) {
+        const std::optional<Recording> recording = read_recording(folder, task);
+        if (!recording || !recording->is_timed()) continue;
+        const Space space = task.space();
+        Replay sum{0, 0};
+        double met = 0;
+        for (int seed = 0; seed < replays; seed++) {
+            const Replay one = replay(
+                space, *recording, {.budget = most_seconds, .batch = replay_cores, .most_trials = most_trials}, seed);
+            sum = {sum.gap + one.gap, one.default_gap, sum.trials + one.trials, sum.seconds + one.seconds};
+            if (one.gap <= near && one.seconds <= most_seconds) met += 1.0 / replays;
+        }
+        rows.push_back({task.label(), concat(recording->entries.size()), concat(recording->space_size),
+                        percent(sum.default_gap - 1), percent(sum.gap / replays - 1), concat(sum.trials / replays),
+                        format_time(sum.seconds / replays), percent(met)});
+        Totals &totals = by_wholeness[recording->is_whole()];
+        totals.kernels++;
+        totals.met += met;
+        totals.defaults_met += sum.default_gap <= near ? 1 : 0;
+        totals.gaps += sum.gap / replays - 1;
+    }
+    fmt::print("{}\n", format_table(rows, "lrrrrrrr"));
+    for (const auto &[whole, t] : by_wholeness) {
+        fmt::print(
+            "{} kernels recorded {}: {} of searches met the target, and {} of defaults. Winners were {} from the best "
+            "in the mean\n",
+            t.kernels, whole ? "whole" : "in part", percent(t.met / t.kernels), percent(t.defaults_met / t.kernels),
+            percent(t.gaps / t.kernels));
+    }
+}
+
+void print_comparison(const std::vector<KernelTask> &tasks, const fs::path &folder,
+                      std::span<const std::string> files) {
+    std::vector<Row> rows{{"kernel", "fastest", "slowest over it", "each over the best recorded"}};
+    for (const KernelTask &task : tasks) {
+        const auto plan = [&](const pooltune::Context &context) {
+            return plan_pass(context, task.workload.request, task.spec.pass);
+        };
+        std::optional<Stock> stock;
+        std::vector<std::optional<pooltune::Plan>> plans;
+        plans.reserve(files.size() + 1);
+        for (const std::string &file : files) {
+            const pooltune::Context context = make_context(1, task.spec.target);
+            context.load(file);
+            plans.emplace_back(plan(context));
+        }
+        if (const std::optional<Recording> recording = read_recording(folder, task);
+            recording && recording->is_timed()) {
+            stock.emplace(folder, task);
+            plans.emplace_back(plan(stock->context(stock->find(recording->best().first), 1)));
+        }
+        const std::vector<RoundSummary> times =
+            make_rig(task.workload.request, task.spec.pass, task.spec.target, 1, Cache::Warm)->time(plans, comparing);
+        const std::span<const RoundSummary> winners(times.data(), files.size());
+        const auto [fastest, slowest] = std::ranges::minmax(winners, {}, &RoundSummary::median);
+        std::string gaps;
+        for (const RoundSummary &winner : winners)
+            gaps += stock ? " " + percent(winner.median / times.back().median - 1) : "";
+        rows.push_back({task.label(), format_time(fastest.median), percent(slowest.median / fastest.median - 1), gaps});
+    }
+    fmt::print("{}", format_table(rows, "lrrr"));
+}
+
+int run(int argc, char **argv) {
+    if (argc < 4) throw BadInput(usage);
+    const std::string step = argv[1];
+    const std::string config = argv[2];
+    const fs::path folder = argv[3];
+    const std::vector<std::string> more(argv + 4, argv + argc);
+    const std::vector<KernelTask> tasks = kernel_tasks(read_config(config));
+    if (step == "compile" && more.size() == 2) {
+        compile_stock(tasks, folder, {std::stoul(more[0]), std::stoul(more[1])});
+    } else if (step == "verify" && more.empty()) {
+        verify_stock(tasks, folder);
+    } else if (step == "time" && more.size() == 1) {
+        time_stock(tasks, folder, parse_budget(more[0], "LIMIT"));
+    } else if (step == "replay" && more.empty()) {
+        print_replays(tasks, folder);
+    } else if (step == "compare" && !more.empty()) {
+        print_comparison(tasks, folder, more);
+    } else if (step == "compile-rivals" && more.size() == 1) {
+        compile_rivals(config, folder, std::max(std::stoul(more[0]), 1UL));
+    } else if (step == "time-rivals" && more.size() == 1) {
+        time_rivals(config, folder, more[0]);
+    } else {
+        throw BadInput(usage);
+    }
+    return 0;
+}
+
+}  // namespace
+}  // namespace pooltune::internal
+
+int main(int argc, char **argv) {
+    return pooltune::internal::guarded_main(pooltune::internal::run, argc, argv);
+}
