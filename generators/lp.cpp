@@ -81,9 +81,9 @@ Expr lp_gradient(const Expr &x, const Expr &y, const Expr &dy, const Expr &p) {
     const Expr zero = number(x, 0), one = number(x, 1);
     // From the square root on, a root of even the least denormal has a reciprocal, which all of a window's taps share.
     if (Halide::Internal::as_const_float(p) >= 2.0) {
-        const Expr ratio = x * select(y == zero, zero, one / y);
+        const Expr ratio = x * (one / y);
         const Expr less_two = derived(p, [](const auto &value, const auto &unit) { return value - unit - unit; });
-        return select(y == zero, zero, dy) * (is_two(p) ? ratio : ratio * power(magnitude(ratio), less_two));
+        return select(y == zero, zero, dy * (is_two(p) ? ratio : ratio * power(magnitude(ratio), less_two)));
     }
     const Expr sign = select(x > zero, one, x < zero, number(x, -1), x);
     const Expr less_one = derived(p, [](const auto &value, const auto &unit) { return value - unit; });

@@ -113,6 +113,8 @@ std::vector<Case> cases() {
          forward, schedule("separable", "rows", {{"vector_width", "4"}})},
         {"LpGradient", with(&Request::p, 2.5, sliding(Op::Lp, first, {1, 2, 9, 30}, {2}, 2, 0)), backward,
          schedule("separable", "rows", {{"tile_height", "1"}})},
+        {"LpCellInNoWindow", sliding(Op::Lp, first, {1, 3, 8, 71}, {2}, 2, 0), backward,
+         schedule("separable", "rows", {{"tile_width", "16"}, {"tile_height", "1"}})},
         {"TreeOverAGroup", global(Op::Max, first, {1, 21, 7, 7}), training,
          schedule("reduce", "rows", {{"group", "16"}})},
         {"NestedSums", global(Op::Avg, first, {1, 2, 1000, 1001}), forward,

@@ -119,6 +119,8 @@ std::vector<Case> other_types_and_gradients() {
         {"SplitTiesFromXY", tied(Ties::Split, sliding(Op::Max, last, {1, 2, 7, 9}, {3}, 2, 1)), from_xy,
          on_gpu("separable", "channels", 2, 64, two_by_one)},
         {"LpGradientInF64", powers, Pass::Backward, on_gpu("separable", "rows", 2, 64, two_by_one), cuda},
+        {"LpCellInNoWindow", sliding(Op::Lp, first, {1, 2, 9, 13}, {2}, 2, 0), Pass::Backward,
+         on_gpu("separable", "rows", 1, 64, two_by_one), cuda},
         {"LpOfOneTap", ones, forward, on_gpu("separable", "rows", 1, 64, {{"tile_width", "1"}}), cuda},
         {"DoublesInAWarp", typed(DataType::F64, global(Op::Max, first, {1, 3, 10, 10})), training,
          on_gpu("reduce", "rows", 2, 64, {{"team", "16"}, {"exchange", "warp"}}), cuda},
