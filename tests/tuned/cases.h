@@ -4,7 +4,9 @@
 #include <cstdlib>
 #include <random>
 
+#include "problem/text.h"
 #include "schedules/space.h"
+#include "tests/support/random_request.h"
 
 namespace pooltune::internal {
 
@@ -35,6 +37,18 @@ inline Settings schedule(const char *algorithm, const char *lanes, Settings knob
 inline int from_environment(const char *variable, int unset) {
     const char *text = std::getenv(variable);
     return text == nullptr ? unset : std::stoi(text);
+}
+
+inline KernelSpec random_spec(const Request &request, std::mt19937 &random) {
+    const Problem problem = resolve(request);
+    const std::vector<Pass> passes = problem.kernel_passes();
+    const Pass pass = passes[random() % passes.size()];
+    return {make_view(problem, pass), pass, std::min(all_targets[random() % all_targets.size()], host_target())};
+}
+
+inline std::string describe_case(const Request &request, const KernelSpec &spec, const Schedule &schedule) {
+    return concat(signature(spec.view), " ", name(spec.pass), " ", name(spec.target), " ", to_string(schedule), "\n",
+                  describe_request(request));
 }
 
 // Families are drawn first, so that small ones are not drowned by large ones.

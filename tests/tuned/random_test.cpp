@@ -12,21 +12,13 @@ namespace pooltune::internal {
 namespace {
 
 void expect_right(const Request &request, const KernelSpec &spec, const Schedule &schedule) {
-    SCOPED_TRACE(signature(spec.view) + " " + std::string(name(spec.pass)) + " " + std::string(name(spec.target)) +
-                 " " + to_string(schedule) + "\n" + describe_request(request));
+    SCOPED_TRACE(describe_case(request, spec, schedule));
     const BuiltKernel kernel(request, spec, schedule);
     EXPECT_EQ(Verifier(request, spec.pass).check(kernel.context(1), kernel.context(3), true), "");
     const bool is_small = resolve(request).input_elements() <= 1500;
     if (is_small && launch(spec, schedule).has_twin) {
         EXPECT_EQ(check_lone_nans(kernel.context(1), request, spec.pass), "");
     }
-}
-
-KernelSpec random_spec(const Request &request, std::mt19937 &random) {
-    const Problem problem = resolve(request);
-    const std::vector<Pass> passes = problem.kernel_passes();
-    const Pass pass = passes[random() % passes.size()];
-    return {make_view(problem, pass), pass, std::min(all_targets[random() % all_targets.size()], host_target())};
 }
 
 class RandomSchedule : public testing::TestWithParam<int> {};
@@ -52,21 +44,30 @@ TEST_P(RandomSchedule, MatchesTheReference) {
     expect_right(request, spec, schedule);
 }
 
+int64_t up_to(int64_t most, std::mt19937 &random) {
+    return 1 + static_cast<int64_t>(random() % most);
+}
+
+// It has no spatial axes yet.
+Request random_layer(std::mt19937 &random) {
+    return {.op = random() % 2 == 0 ? Op::Max : Op::Avg,
+            .dtype = random() % 2 == 0 ? DataType::F32 : all_dtypes[random() % all_dtypes.size()],
+            .layout = random() % 2 == 0 ? first : last,
+            .shape = {up_to(2, random), up_to(random() % 2 == 0 ? 5 : 70, random)}};
+}
+
 // Few, large windows, as pyramid pooling has. The draws above seldom make them.
 class RandomPyramid : public testing::TestWithParam<int> {};
 
 TEST_P(RandomPyramid, MatchesTheReference) {
     std::mt19937 random(GetParam());
-    const auto up_to = [&](int64_t most) { return 1 + static_cast<int64_t>(random() % most); };
     for (;;) {
-        Request request{.op = random() % 2 == 0 ? Op::Max : Op::Avg,
-                        .dtype = random() % 2 == 0 ? DataType::F32 : all_dtypes[random() % all_dtypes.size()],
-                        .layout = random() % 2 == 0 ? first : last,
-                        .shape = {up_to(2), up_to(random() % 2 == 0 ? 5 : 70)}};
-        const int64_t rank = up_to(3);
+        Request request = random_layer(random);
+        const int64_t rank = up_to(3, random);
         for (int64_t axis = 1; axis <= rank; axis++) {
-            request.output_size.push_back(up_to(7));
-            request.shape.push_back(request.output_size.back() + up_to(axis == rank ? 150 / rank : 60 / rank / rank));
+            request.output_size.push_back(up_to(7, random));
+            request.shape.push_back(request.output_size.back() +
+                                    up_to(axis == rank ? 150 / rank : 60 / rank / rank, random));
         }
         const KernelSpec spec = random_spec(request, random);
         const Schedule schedule = random_schedule(Space(spec), random);
@@ -75,10 +76,37 @@ TEST_P(RandomPyramid, MatchesTheReference) {
     }
 }
 
+// Large sliding windows, which may overlap or leave gaps.
+class RandomLargeWindows : public testing::TestWithParam<int> {};
+
+TEST_P(RandomLargeWindows, MatchesTheReference) {
+    std::mt19937 random(GetParam());
+    for (;;) {
+        Request request = random_layer(random);
+        const int64_t rank = up_to(3, random);
+        for (int64_t axis = 1; axis <= rank; axis++) {
+            const int64_t kernel = up_to(axis == rank ? 72 / rank : 24 / rank / rank, random);
+            const int64_t stride = kernel / 2 + up_to(kernel, random);
+            request.kernel.push_back(kernel);
+            request.stride.push_back(stride);
+            request.shape.push_back(kernel - 1 + up_to((7 - rank) * stride, random));
+        }
+        if (!is_integer(request.dtype) && random() % 3 == 0) {
+            request.op = Op::Lp;
+            request.p = 1 + 0.5 * static_cast<double>(random() % 5);
+        }
+        const KernelSpec spec = random_spec(request, random);
+        if (is_backward(spec.pass)) continue;
+        const Schedule schedule = random_schedule(Space(spec), random);
+        if (schedule.algorithm == Algorithm::Reduce) return expect_right(request, spec, schedule);
+    }
+}
+
 const int first_seed = from_environment("POOLTUNE_FIRST_SEED", 0);
 const int seeds = from_environment("POOLTUNE_SEEDS", 200);
 INSTANTIATE_TEST_SUITE_P(Seeds, RandomSchedule, testing::Range(first_seed, first_seed + seeds));
 INSTANTIATE_TEST_SUITE_P(Seeds, RandomPyramid, testing::Range(first_seed, first_seed + seeds / 8));
+INSTANTIATE_TEST_SUITE_P(Seeds, RandomLargeWindows, testing::Range(first_seed, first_seed + seeds / 16));
 
 }  // namespace
 }  // namespace pooltune::internal

@@ -64,14 +64,10 @@ TEST_P(RandomVarying, MatchesTheReferenceAtAnySize) {
         if (request.op == Op::Avg && request.divisor == Divisor::Unstated) request.divisor = Divisor::Valid;
         if (GetParam() % 4 == 3 && request.padding == Padding::Explicit) continue;  // Begin pads that vary are rare.
         request = with_any(request, random);
-        const std::vector<Pass> passes = resolve(request).kernel_passes();
-        const Pass pass = passes[random() % passes.size()];
-        spec = {make_view(resolve(request), pass), pass,
-                std::min(all_targets[random() % all_targets.size()], host_target())};
+        spec = random_spec(request, random);
         schedule = random_schedule(Space(spec), random);
     }
-    SCOPED_TRACE(signature(spec.view) + " " + std::string(name(spec.pass)) + " " + std::string(name(spec.target)) +
-                 " " + to_string(schedule) + "\n" + describe_request(at_examples(request).front()));
+    SCOPED_TRACE(describe_case(at_examples(request).front(), spec, schedule));
     const BuiltKernel kernel(request, spec, schedule);
     const pooltune::Context one = kernel.context(1);
     const pooltune::Context three = kernel.context(3);
