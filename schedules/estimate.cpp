@@ -97,6 +97,16 @@ private:
                    : harm;
     }
 
+    // Whether a tile along channels has more rows or planes in one set of the L1 cache than the set can keep.
+    bool evicts_itself() const {
+        int64_t pitch = spec_.view.inner * element_bytes(spec_.view.dtype);
+        for (int axis = 1; axis < max_rank && !is_packed(0); axis++) {
+            pitch *= backward_ ? window(axis - 1).outputs : window(axis - 1).length;
+            if (pitch % 4096 == 0 && tiling_.source[axis].size() >= 8) return true;
+        }
+        return false;
+    }
+
     // Per element.
     double memory() const {
         const View &view = spec_.view;
@@ -111,6 +121,8 @@ private:
         if (tiling_.split_axis == channel_axis && tiling_.parts > 1 && view.outer == 1) cost *= w_.rival;
         if (is_large && s_.prefetch == 0) cost *= backward_ ? w_.unfetched_backward : w_.unfetched;
         if (is_huge && s_.prefetch == 0) cost *= w_.unfetched_huge;
+        // Along rows there are few streams, so each must be fetched far ahead to hide the wait for main memory.
+        if (is_huge && is_packed(0) && s_.prefetch > 0 && s_.prefetch < 4096) cost *= w_.short_prefetch;
         return cost * (1 + stream_harm() * (is_huge ? w_.stream_huge : 1));
     }
 
@@ -214,6 +226,7 @@ private:
         const double read_all = read * vectors(box);
         double cost = stores();
         if (!is_packed(order.front()) || gathers_) cost += read_all * load() * (gathers_ ? 2.5 : 1);
+        if (!staged && evicts_itself()) cost += read_all * w_.evicted / registers_ / words_;
         if (is_packed(0) && moving_border(tiling_.packed - 1)) cost += read_all * w_.moving_mask * words_;
         for (const int axis : order) {
             box[axis] = tiling_.result[axis];

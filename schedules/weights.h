@@ -8,7 +8,8 @@ namespace pooltune::internal {
 // These were fitted to timings of AVX2 kernels on a Zen 3.
 struct Weights {
     // Each of a vector.
-    double load = 0.3, store = 1.19, masked_load = 1.17, masked_store = 29, pack = 2.2, scratch = 1.44, spill = 0.939;
+    double load = 0.3, store = 1.19, masked_load = 1.17, masked_store = 29, pack = 2.2, scratch = 1.44, spill = 0.939,
+           evicted = 4;
     double max = 1.7, argmax = 2.6, add = 2.5, test = 1.5, power = 40, widen = 1.5;
     double shift = 2.4, phase = 0.78,
            shuffle = 2.8;      // Of lanes: by a few places; at a stride, in the usual pattern; any.
@@ -25,7 +26,7 @@ struct Weights {
     double small = 0.36, large = 0.75;
     double jump_small = 8.6, jump_large = 40, stream = 0.01, conflict = 0.54, staged_conflict = 0.5, burst = 1.9,
            rival = 1.7;
-    double stream_huge = 2.6, unfetched_huge = 1.23;
+    double stream_huge = 2.6, unfetched_huge = 1.23, short_prefetch = 1.12;
     double unfetched = 1, unfetched_backward = 1, prefetch = 2.2, near_prefetch = 0.83;
 };
 
