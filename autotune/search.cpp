@@ -223,15 +223,15 @@ std::optional<Winner> Search::decide() {
 }
 
 std::optional<Winner> Search::run() {
-    for (double dearest_batch = 0;;) {
-        // Later candidates tend to have more code.
-        const bool time_left = spent_ + 1.25 * dearest_batch + seconds_to_decide() < budget_;
+    for (double dear_batch = 0;;) {
+        const bool time_left = spent_ + dear_batch + seconds_to_decide() < budget_;
         const size_t trials_left = most_trials_ - std::min(trials_.size(), most_trials_);
         const std::vector<Schedule> batch = next_batch(time_left || needs_rescue() ? std::min(batch_, trials_left) : 0);
         if (batch.empty()) break;
         const double before = spent_;
         try_batch(batch);
-        dearest_batch = std::max(dearest_batch, spent_ - before);
+        // Batches differ widely, so the next is taken to cost more than the last, and nearly as much as recent ones.
+        dear_batch = std::max(0.8 * dear_batch, 1.5 * (spent_ - before));
     }
     for (size_t attempt = 0; attempt <= max_finalists; attempt++) {
         try {

@@ -228,7 +228,7 @@ TEST_F(SearchTest, StartsFromTheFirstSimilarWinnerThatIsLegalAtNoExtraCost) {
     const Schedule illegal{.algorithm = Algorithm::Reduce};
     lab.seconds[far] = 0.5;
     RecordedLab unaided = lab;
-    constexpr double budget = 3;
+    constexpr double budget = 4;
     EXPECT_EQ(Search(space, unaided, {.budget = budget}).run().value().schedule, fallback);
     EXPECT_EQ(search({.budget = 0, .similar = {far}}).schedule, fallback);
     const double before = lab.clock();
