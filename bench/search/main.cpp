@@ -31,7 +31,7 @@ constexpr size_t most_trials = 30;
 
 constexpr size_t replay_cores = 2;
 constexpr int replays = 10;
-constexpr TimingEffort comparing{21, 0.5};
+constexpr TimingEffort comparing{61, 2};
 
 std::string percent(double part) {
     return fmt::format("{:.1f}%", 100 * part);
