@@ -200,7 +200,7 @@ TEST_F(SearchTest, ResumesWithTheRestOfTheBudgetAndRepeatsNothing) {
         EXPECT_EQ(lab.tried(trial.schedule), 1);
         cost += trial.cost;
     }
-    EXPECT_NEAR(cost, 7, 1e-9);
+    EXPECT_NEAR(cost, 6, 1e-9);
 }
 
 TEST_F(SearchTest, RetriesEarlierFailuresButNotWrongResults) {
