@@ -78,7 +78,11 @@ struct Block {
     }
 
     Block moved(int64_t elements) const {
-        return {values + elements * format.value_bytes, extras + elements * format.extra_bytes, format, extent, stride};
+        // As integers, since a recorded call's blocks count from null.
+        const auto at = [&](std::byte *start, int64_t bytes) {
+            return reinterpret_cast<std::byte *>(reinterpret_cast<intptr_t>(start) + elements * bytes);
+        };
+        return {at(values, format.value_bytes), at(extras, format.extra_bytes), format, extent, stride};
     }
 
     Block cropped(int dimension, Range range) const {
