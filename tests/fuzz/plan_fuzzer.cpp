@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <new>
 
 namespace {
 
@@ -35,6 +36,16 @@ pooltune_problem problem_from(const unsigned char *bytes, size_t size) {
 }
 
 }  // namespace
+
+// A plan for a vast layer may ask for a vast workspace. ASan's own operator would end the process instead of throwing.
+void *operator new[](size_t bytes) {
+    if (bytes > size_t{1} << 28) throw std::bad_alloc();
+    return operator new(bytes);
+}
+
+void operator delete[](void *memory) noexcept {
+    operator delete(memory);
+}
 
 extern "C" int LLVMFuzzerTestOneInput(const unsigned char *bytes, size_t size) {
     static pooltune_context *context = nullptr;
