@@ -1,5 +1,5 @@
 // What a search's trials so far say of the schedules that it has not tried: a Gaussian process over the logarithm of
-// their times, which starts from the cost estimate. docs/search.md has the designs that it beat.
+// their times, which starts from the cost estimate. docs/search.md has its figures.
 #pragma once
 
 #include <optional>
