@@ -11,8 +11,8 @@ constexpr Schedule general{};
 
 constexpr Effort glance{3, 0.005};
 constexpr Effort close_look{5, 0.02};
-constexpr double clear_loss =
-    0.08;  // A schedule this much slower than the leader, beyond the noise, gets only a glance.
+// A schedule this much slower than the leader, beyond the noise, gets only a glance.
+constexpr double clear_loss = 0.08;
 
 constexpr size_t draw_period = 4;
 constexpr size_t rescue_trials = 6;
