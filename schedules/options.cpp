@@ -69,6 +69,8 @@ Values tile_sizes(const KernelSpec &spec, Algorithm algorithm, Lanes lanes, int 
         if (steps * spec.view.inner <= 64 && w.stride < 4) return {"all"};
         return even_sizes(steps, whole_vectors, {1, 2, 4, 8, 16});
     }
+    if (algorithm == Algorithm::Scatter && w.kernel > 32 * w.stride)  // Each tile visits all windows that reach it.
+        return even_sizes(steps, 1, {16, 64, 128, 256, 512});
     if (in_scratch && w.stride > 8) return even_sizes(steps, 1, {1, 2, 4, 8});
     if (in_scratch)
         return axis == 2 ? even_sizes(steps, 1, {2, 4, 8, 16}) : even_sizes(steps, 1, {4, 8, 16, 24, 32, 64});
@@ -81,11 +83,8 @@ Values channel_blocks(const KernelSpec &spec, Algorithm algorithm) {
     const int64_t inner = spec.view.inner;
     const int64_t line = line_elements(spec.view.dtype);
     const int64_t vector = inner < 2 * line ? usual_width(spec) : line;  // Blocks share no cache line.
-    if (algorithm == Algorithm::Scatter) {
-        Values blocks = even_sizes(inner, vector, {1, 2, 4});
-        if (inner > 128 && inner % 32 == 0) blocks.push_back(concat(inner / 2));  // For two threads, in place.
-        return blocks;
-    }
+    // Not halves: two cores that add into neighbouring cache lines can take three times as long, by where they lie.
+    if (algorithm == Algorithm::Scatter) return even_sizes(inner, vector, {1, 2, 4});
     if (algorithm == Algorithm::Staged && spec.view.windows[0].stride > 8)
         return even_sizes(inner, vector, {2, 8, 16, 32, 64});
     if (algorithm == Algorithm::Staged) return even_sizes(inner, vector, {1, 2, 4, 8});
