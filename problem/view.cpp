@@ -11,7 +11,7 @@ void reduce_divisor(View &view) {
         view.divisor = Divisor::Full;
         return;
     }
-    bool all_taps_count = !view.varies() && std::ranges::none_of(view.windows, &Window::adaptive);
+    bool all_taps_count = !view.varies() && !is_adaptive(view);
     for (int axis = 0; axis < max_rank; axis++) {
         const Window &w = view.windows[axis];
         const Range counted = view.counted_cells(axis);

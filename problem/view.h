@@ -47,6 +47,10 @@ struct View {
     bool operator==(const View &) const = default;
 };
 
+inline bool is_adaptive(const View &view) {
+    return std::ranges::any_of(view.windows, &Window::adaptive);
+}
+
 View make_view(const Problem &problem);
 // What the kernel of one pass sees, and is filed under: only backward_from_xy keeps `ties`.
 View make_view(const Problem &problem, Pass pass);

@@ -82,10 +82,6 @@ int64_t least_steps(const KernelSpec &spec, int axis);
 // The axes that pool anything.
 int pooled_rank(const View &view);
 
-inline bool is_adaptive(const View &view) {
-    return std::ranges::any_of(view.windows, &Window::adaptive);
-}
-
 // The most outputs that read one cell of an adaptive problem.
 int64_t adaptive_readers(const View &view);
 

@@ -35,10 +35,6 @@ inline Extents extents_of(const View &view, int64_t Window::*side) {
     return {view.inner, view.windows[0].*side, view.windows[1].*side, view.windows[2].*side, view.outer};
 }
 
-inline bool is_adaptive(const View &view) {
-    return std::ranges::any_of(view.windows, &Window::adaptive);
-}
-
 // Whether a box of size `part` in a dense tensor of size `whole` has no gaps.
 inline bool is_contiguous(const Extents &part, const Extents &whole) {
     const auto cut = std::mismatch(part.begin(), part.end() - 1, whole.begin()).first;

@@ -94,8 +94,7 @@ Verdict broken_family_rule(const KernelSpec &spec, Algorithm algorithm, Lanes la
     if (algorithm == Algorithm::General) return {};
     const View &view = spec.view;
     if (view.op == Op::Unpool) return "unpooling runs the general kernel";
-    if (std::ranges::any_of(view.windows, &Window::adaptive))
-        return "on a GPU, uneven adaptive windows run the general kernel";
+    if (is_adaptive(view)) return "on a GPU, uneven adaptive windows run the general kernel";
     if (algorithm == Algorithm::Scatter) return "GPUs gather";
     if (view.is_global() &&
         algorithm != (is_backward(spec.pass) && !settles_ties(spec) ? Algorithm::Broadcast : Algorithm::Reduce))
