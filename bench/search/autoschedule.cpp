@@ -4,9 +4,8 @@
 // It knows every extent and stride as a constant, and may assume that there is no NaN.
 #include <Halide.h>
 
-#include <iostream>
-
 #include "bench/search/direct.h"
+#include "generators/tool_main.h"
 
 namespace pooltune::internal {
 namespace {
@@ -221,19 +220,10 @@ private:
 
 int main(int argc, char **argv) {
     using namespace pooltune::internal;
-    try {
-        if (argc == 2) {
-            Halide::compile_standalone_runtime(argv[1], Halide::get_host_target());
-            return 0;
-        }
+    return run_tool([&] {
+        if (argc == 2) return Halide::compile_standalone_runtime(argv[1], Halide::get_host_target());
         if (argc != 6) throw std::invalid_argument("this tool is run by pooltune-search-bench");
         const KernelSpec spec = kernel_tasks(read_config(argv[1])).at(std::stoul(argv[2])).spec;
         Direct(spec, from_name<Spelling>(argv[4]).value()).compile(argv[3], argv[5]);
-        return 0;
-    } catch (const Halide::Error &error) {  // Not a std::exception.
-        std::cerr << error.what() << '\n';
-    } catch (const std::exception &error) {
-        std::cerr << error.what() << '\n';
-    }
-    return 1;
+    });
 }

@@ -12,6 +12,7 @@
 #include "generators/general/generators.h"
 #include "generators/general/gpu.h"
 #include "generators/target.h"
+#include "generators/tool_main.h"
 #include "problem/kernel_abi.h"
 #include "problem/text.h"
 
@@ -129,13 +130,6 @@ int main(int argc, char **argv) {
         std::cerr << "usage: pooltune-general " << join(names(Target{}), "|") << " CPU TYPES OBJECT TABLE\n";
         return 2;
     }
-    try {
-        general::compile(*target, *cpu, general::read_types(argv[3]), argv[4], argv[5]);
-        return 0;
-    } catch (const Halide::Error &error) {
-        std::cerr << "pooltune-general: " << error.what() << "\n";
-    } catch (const std::exception &error) {
-        std::cerr << "pooltune-general: cannot write " << argv[5] << ": " << error.what() << "\n";
-    }
-    return 1;
+    return run_tool([&] { general::compile(*target, *cpu, general::read_types(argv[3]), argv[4], argv[5]); },
+                    concat("pooltune-general: cannot make ", argv[5], ": "));
 }

@@ -1,10 +1,10 @@
 // pooltune-compile: one job, one kernel, one process. Halide's output depends on what a process has compiled before,
 // and a failed assertion in LLVM ends it.
 #include <fstream>
-#include <iostream>
 
 #include "generators/job.h"
 #include "generators/target.h"
+#include "generators/tool_main.h"
 #include "generators/tuned/generator.h"
 #include "schedules/space.h"
 
@@ -48,14 +48,8 @@ void compile(const CompileJob &job) {
 }  // namespace pooltune::internal
 
 int main(int argc, char **argv) {
-    try {
+    return pooltune::internal::run_tool([&] {
         if (argc != 2) throw std::invalid_argument("this tool is run by the pooltune command");
         pooltune::internal::compile(nlohmann::json::parse(argv[1]));
-        return 0;
-    } catch (const Halide::Error &error) {  // Not a std::exception.
-        std::cerr << error.what() << '\n';
-    } catch (const std::exception &error) {
-        std::cerr << error.what() << '\n';
-    }
-    return 1;
+    });
 }
