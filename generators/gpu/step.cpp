@@ -46,13 +46,11 @@ private:
     Expr divisor(const Point &origin) const {
         if (view_.op != Op::Avg) return {};
         if (view_.divisor == Divisor::Number) return a_.divisor(view_.divisor_number);
-        Expr product;
-        for (int axis = 0; axis < pooled_rank(view_); axis++) {
+        const auto factor = [&](int axis) {
             const Expr output = origin[axis] + (backward() ? tile_.in_source(axis) : tile_.in_result(axis));
-            const Expr factor = a_.type.is_float() ? axis_share(view_, axis, output) : counted_taps(axis, output);
-            product = product.defined() ? product * factor : factor;
-        }
-        return cast(a_.type, product);
+            return a_.type.is_float() ? axis_share(view_, axis, output) : counted_taps(axis, output);
+        };
+        return cast(a_.type, window_share(view_, factor));
     }
 
     // Whether each tap of the output being defined is real and has its maximum `y`, in the order of positions.

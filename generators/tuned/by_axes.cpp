@@ -29,19 +29,15 @@ Expr varying_share(const Tile &tile, int axis, const Expr &output) {
 // The share of the point being defined in a field of outputs over `box`.
 Expr share(const Tile &tile, const Box &box) {
     const KernelSpec &spec = tile.io().spec;
-    if (spec.view.divisor == Divisor::Number) return {};
-    Expr product;
-    for (int axis = 0; axis < pooled_rank(spec.view); axis++) {
+    return window_share(spec.view, [&](int axis) {
         const Expr origin = is_backward(spec.pass) ? tile.source_origin(axis) : tile.origin(axis);
         const Expr output = origin + tile.coordinate(box, axis);
         const auto usually = [&](const Expr &full) {
             return tile.tiling().cuts[axis].is_whole() ? full : tile.usually(axis, full);
         };
-        const Expr factor = tile.window(axis).is_fixed() ? axis_share(spec.view, axis, output, usually)
-                                                         : varying_share(tile, axis, tile.coordinate(box, axis));
-        product = product.defined() ? product * factor : factor;
-    }
-    return product;
+        return tile.window(axis).is_fixed() ? axis_share(spec.view, axis, output, usually)
+                                            : varying_share(tile, axis, tile.coordinate(box, axis));
+    });
 }
 
 // No real winner comes before the first real tap, so raising a position to this corrects a win by padding.

@@ -18,6 +18,7 @@ using Halide::LoopLevel;
 
 // A float sum's error grows with its length, so longer ones are nested. Five levels of these stay well within 1e-5.
 constexpr int64_t max_sum_steps = 32;
+// Of the machine's own. With twice as many, LLVM takes minutes over some loops.
 constexpr int max_unrolled_vectors = 16;
 
 class Reduction {
@@ -151,7 +152,7 @@ private:
         total(args) = prefetching(join(io_.reducer(), {total(args), next})).tuple();
         schedule_line(total.bound_extent(from, 1).bound_extent(in_row, 1), level);
         io_.vectorize(total.update().reorder(lane_, vector_, member_, turn.x).unroll(member_), lane_);
-        if (line_.vectors() <= max_unrolled_vectors) total.update().unroll(vector_);
+        if (unrolls_line()) total.update().unroll(vector_);
         return total(lane_, vector_, member_, tile_, groups_, row, first);
     }
 
@@ -189,11 +190,15 @@ private:
         return if_new(join(io_.reducer(), all), is_real);
     }
 
+    bool unrolls_line() const {
+        return line_.vectors() * std::max(lanes_ / machine_lanes(io_.spec), 1) <= max_unrolled_vectors;
+    }
+
     void schedule_line(Func func, const LoopLevel &level) const {
         func.compute_at(level).store_in(Halide::MemoryType::Register);
         func.bound(lane_, 0, lanes_).bound(vector_, 0, line_.vectors()).bound(member_, 0, shape_.members);
         io_.vectorize(func.unroll(member_), lane_);
-        if (line_.vectors() <= max_unrolled_vectors) func.unroll(vector_);
+        if (unrolls_line()) func.unroll(vector_);
     }
 
     Registers hold(const Func &values, const VectorRun &run) const {
@@ -229,21 +234,20 @@ private:
                        "loop");
         const Expr in_run = run.first_of(r[1]) + io_.held_in(r[0]);
         Expr index = r[4] * constant(group_ * view_.item_outputs()) + origin(channel_axis, r[3]) + in_run;
-        Expr share;
         int64_t pitch = view_.inner;
         for (int axis = 0; axis < pooled_rank(view_); axis++) {
             index += origin(axis, r[3]) * constant(pitch);
             pitch *= view_.windows[axis].outputs;
-            if (view_.op != Op::Avg || view_.divisor == Divisor::Number) continue;
-            const Expr member = axis == 0 && shape_.fold > 1 ? lane_quotient(in_run, channels_) : 0;
-            const Expr factor = axis_share(view_, axis, origin(axis, r[3]) + member);
-            share = share.defined() ? share * factor : factor;
         }
+        const auto share = [&](int axis) {
+            const Expr member = axis == 0 && shape_.fold > 1 ? lane_quotient(in_run, channels_) : 0;
+            return axis_share(view_, axis, origin(axis, r[3]) + member);
+        };
         if (group_ > 1) r.where(index < io_.items * constant(view_.inner));
         // A tree's top is held once more, since a masked store would mask its shuffles too.
         Partial total =
             shape_.fold == 1 ? totals(r[0], r[1], 0, r[3], r[4]) : hold(totals, run).storage(r[0], r[1], r[3], r[4]);
-        if (view_.op == Op::Avg) total.value = divide(view_, total.value, share);
+        if (view_.op == Op::Avg) total.value = divide(view_, total.value, window_share(view_, share));
         Func result = io_.result;
         result(index) = io_.leave(total);
         io_.vectorize(result.update().allow_race_conditions(), r[0]);

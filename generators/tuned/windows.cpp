@@ -4,6 +4,7 @@
 #include "generators/tuned/kernel_io.h"
 #include "generators/tuned/registers.h"
 #include "problem/geometry.h"
+#include "schedules/tiling.h"
 
 namespace pooltune::internal {
 
@@ -46,6 +47,13 @@ Expr share_of(const View &view, const Expr &taps) {
     if (const auto known = Halide::Internal::as_const_int(taps))  // Strict arithmetic is never folded.
         return make_const(type, counts ? static_cast<double>(*known) : 1 / static_cast<double>(*known));
     return counts ? Halide::cast(type, taps) : make_const(type, 1) / Halide::cast(type, taps);
+}
+
+Expr window_share(const View &view, const std::function<Expr(int)> &of_axis) {
+    if (view.divisor == Divisor::Number) return {};
+    Expr product = of_axis(0);
+    for (int axis = 1; axis < pooled_rank(view); axis++) product *= of_axis(axis);
+    return product;
 }
 
 Expr divide(const View &view, const Expr &value, const Expr &share) {

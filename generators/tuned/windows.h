@@ -25,7 +25,9 @@ Halide::Expr share_of(const View &view, const Halide::Expr &taps);
 // of a full window goes through `usually`.
 Halide::Expr axis_share(const View &view, int axis, const Halide::Expr &output,
                         const std::function<Halide::Expr(const Halide::Expr &)> &usually = std::identity());
-// A sum or a gradient over its divisor. A Divisor::Number needs no share.
+// A window's, from those of its axes. Undefined for a Divisor::Number, which needs none.
+Halide::Expr window_share(const View &view, const std::function<Halide::Expr(int axis)> &of_axis);
+// A sum or a gradient over its divisor.
 Halide::Expr divide(const View &view, const Halide::Expr &value, const Halide::Expr &share = {});
 
 // What a tap along `axis` counts in a position.

@@ -124,6 +124,8 @@ std::vector<Case> cases() {
          schedule("reduce", "rows", {{"unroll", "6"}})},
         {"OverlappingChannelBlocks", global(Op::Avg, last, {2, 70, 9, 14}), forward,
          schedule("reduce", "channels", {{"channel_block", "16"}, {"unroll", "3"}})},
+        {"BlocksOfDoubleVectors", global(Op::Max, last, {1, 512, 28, 28}), training,
+         schedule("reduce", "channels", {{"vector_width", "16"}, {"channel_block", "256"}, {"unroll", "12"}})},
         {"BroadcastToThreeChannels", global(Op::Max, last, {2, 3, 30, 31}), backward,
          schedule("broadcast", "rows", {{"tile_width", "32"}, {"prefetch", "1024"}})},
     };
