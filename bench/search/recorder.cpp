@@ -25,6 +25,10 @@ struct Heat {
 };
 constexpr std::array<Heat, 2> heats{{{28, 7}, {7, 25}}};
 constexpr double contending = 1.25;  // No slower schedule than this, over the best, enters a heat.
+// The best of many is partly luck, and a schedule's ratio to the anchor moves with the machine's load. So the best few
+// are timed once more, all together, and again if one from outside then comes first.
+constexpr Heat final_heat{9, 45};
+constexpr int most_finals = 3;
 
 double processor_seconds() {
     return static_cast<double>(std::clock()) / CLOCKS_PER_SEC;
@@ -47,6 +51,11 @@ public:
         time(order, brief_rounds);
         for (const Heat &heat : heats) {
             for (std::vector<size_t> due; !(due = due_for(heat)).empty();) time(due, heat.rounds);
+        }
+        std::vector<size_t> finalists;
+        for (int i = 0; i < most_finals && std::ranges::count(finalists, leaders(1)[0]) == 0; i++) {
+            finalists = leaders(final_heat.count);
+            time(finalists, final_heat.rounds);
         }
         const double unit = summarise_rounds(anchor_seconds_).median;
         for (size_t i = 0; i < stock_.size(); i++) {
@@ -71,12 +80,17 @@ private:
         return plan_pass(stock_.context(index, 1), task_.workload.request, task_.spec.pass);
     }
 
-    std::vector<size_t> due_for(const Heat &heat) const {
+    std::vector<size_t> leaders(size_t count) const {
         std::vector<size_t> ranked(stock_.size());
         std::iota(ranked.begin(), ranked.end(), 0);
         std::ranges::sort(ranked, {}, [&](size_t i) { return standings_[i].ratio; });
+        ranked.resize(std::min(ranked.size(), count));
+        return ranked;
+    }
+
+    std::vector<size_t> due_for(const Heat &heat) const {
+        std::vector<size_t> ranked = leaders(heat.count);
         const double limit = contending * standings_[ranked[0]].ratio;
-        ranked.resize(std::min(ranked.size(), heat.count));
         std::erase_if(ranked,
                       [&](size_t i) { return standings_[i].rounds >= heat.rounds || standings_[i].ratio > limit; });
         return ranked;
