@@ -37,13 +37,10 @@ std::vector<ChosenKernel> suited_to(Architecture architecture, std::vector<Chose
 
 void replace_general(ChosenKernel &kernel) {
     if (kernel.schedule.algorithm != Algorithm::General) return;
-    const Space space(kernel.task.spec);
-    const auto own =
-        std::ranges::find_if(space.starts(), [](auto &start) { return start.algorithm != Algorithm::General; });
-    if (own == space.starts().end()) {
+    kernel.schedule = Space(kernel.task.spec).default_schedule();
+    if (kernel.schedule.algorithm == Algorithm::General) {
         throw BadInput(concat(kernel.task.label(), " has only a general kernel, but this build is --without-general"));
     }
-    kernel.schedule = *own;
     warn(concat(kernel.task.label(), " would run the general kernel, so it gets a default schedule instead, untimed"));
 }
 

@@ -5,6 +5,8 @@
 #include <numbers>
 #include <numeric>
 
+#include "schedules/compile_time.h"
+
 namespace pooltune::internal {
 namespace {
 
@@ -12,7 +14,7 @@ namespace {
 // wrong, in the logarithm of the time. Halving or doubling any one changes little.
 constexpr double level_error = 1;           // The kernel's speed as a whole.
 constexpr double slope_error = 0.3;         // How much of a difference in the estimate is real.
-constexpr double knob_error = 0.04;         // Each knob's effect, in all families,
+constexpr double knob_error = 0.1;          // Each knob's effect, in all families,
 constexpr double family_knob_error = 0.05;  // and in one.
 constexpr double family_error = 0.12;
 constexpr double joint_error = 0.12;  // What knobs do only together.
@@ -39,11 +41,6 @@ std::pair<Algorithm, Lanes> family(const Schedule &schedule) {
     return {schedule.algorithm, schedule.lanes};
 }
 
-// `off`, then numbers, then other words such as `all`.
-std::pair<size_t, std::string> in_order(const std::string &value) {
-    return {value == "off" ? 0 : std::isdigit(value[0]) != 0 ? value.size() : SIZE_MAX, value};
-}
-
 // The mean of a normal variable's positive part.
 double expected_excess(double mean, double deviation) {
     const double z = mean / deviation / std::numbers::sqrt2;
@@ -57,7 +54,9 @@ Forecast::Forecast(const Space &space, const std::set<Schedule> &allowed) {
         const Schedule &schedule = space.all()[i];
         if (schedule.algorithm == Algorithm::General || !allowed.contains(schedule)) continue;
         indices_[schedule] = points_.size();
-        points_.push_back({.schedule = schedule, .estimate = scaled(space.estimates()[i] / space.estimates()[0])});
+        points_.push_back({.schedule = schedule,
+                           .estimate = scaled(space.estimates()[i] / space.estimates()[0]),
+                           .compile_seconds = estimated_compile_seconds(space.spec(), schedule)});
     }
     place_knobs();
     for (Point &point : points_) {
@@ -68,19 +67,14 @@ Forecast::Forecast(const Space &space, const std::set<Schedule> &allowed) {
 
 void Forecast::place_knobs() {
     for (const Knob &knob : all_knobs()) {
-        std::map<std::pair<Algorithm, Lanes>, std::set<std::pair<size_t, std::string>>> values;
-        for (const Point &point : points_) values[family(point.schedule)].insert(in_order(knob.get(point.schedule)));
+        std::map<std::pair<Algorithm, Lanes>, std::set<std::string, ValueOrder>> values;
+        for (const Point &point : points_) values[family(point.schedule)].insert(knob.get(point.schedule));
         if (std::ranges::all_of(values, [](const auto &of_family) { return of_family.second.size() == 1; })) continue;
         for (Point &point : points_) {
             const auto &own = values.at(family(point.schedule));
-            const auto rank = std::distance(own.begin(), own.find(in_order(knob.get(point.schedule))));
-            const double place =
-                own.size() == 1 ? NAN : static_cast<double>(rank) / static_cast<double>(own.size() - 1);
-            point.places.push_back(place);
-            // Separable unrolls its tile, and peeling repeats it.
-            if (point.schedule.algorithm != Algorithm::Separable || own.size() == 1) continue;
-            if (knob.name.starts_with("tile_")) point.compile_cost *= std::pow(3.3, place);
-            if (knob.name == "borders" && point.schedule.borders == Borders::Peeled) point.compile_cost *= 1.8;
+            const auto rank = std::distance(own.begin(), own.find(knob.get(point.schedule)));
+            point.places.push_back(own.size() == 1 ? NAN
+                                                   : static_cast<double>(rank) / static_cast<double>(own.size() - 1));
         }
     }
 }
@@ -150,15 +144,29 @@ void Forecast::learn(const std::map<Schedule, Trial> &trials) {
     to_beat_ = 0;
 }
 
-std::optional<Schedule> Forecast::most_promising() const {
+std::optional<Schedule> Forecast::most_promising(const std::function<double(double)> &cost) const {
     std::optional<Schedule> chosen;
     double most = 0;
     for (const Point &point : points_) {
-        if (point.taken) continue;
-        const double promise = expected_excess(to_beat_ - point.mean, std::sqrt(point.variance)) / point.compile_cost;
+        const double price = cost(point.compile_seconds);
+        if (point.taken || std::isinf(price)) continue;
+        const double promise = expected_excess(to_beat_ - point.mean, std::sqrt(point.variance)) / price;
         if (chosen && !(promise > most)) continue;
         chosen = point.schedule;
         most = promise;
+    }
+    return chosen;
+}
+
+std::vector<Schedule> shortlist(const Space &space, size_t count) {
+    std::vector<Schedule> chosen = space.all();
+    std::erase(chosen, Schedule{});
+    if (chosen.size() <= count) return chosen;
+    Forecast forecast(space, {chosen.begin(), chosen.end()});
+    chosen.resize(1);
+    while (chosen.size() < count) {
+        forecast.expect(chosen.back());
+        chosen.push_back(forecast.most_promising([](double) { return 1.0; }).value());
     }
     return chosen;
 }

@@ -18,6 +18,7 @@ public:
         : task_(task), packed_(packed), folder_(std::move(folder)) {}
 
     void limit(SearchOptions &options) const override {
+        options.compiles = false;
         options.only = std::set{Schedule{}};
         for (const Settings &stored : packed_) options.only->insert(from_settings(task_.spec, stored));
     }

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "autotune/forecast.h"
 #include "autotune/linker.h"
 #include "autotune/object_store.h"
 #include "autotune/progress.h"
@@ -15,36 +16,11 @@ constexpr int default_candidates = 16;
 constexpr std::array<std::pair<const char *, const char *>, 2> packed_tools{
     {{"pooltune-worker", "pooltune-worker"}, {"pooltune-measure", "measure"}}};
 
-// The starts, then in turn the estimate's next best and a start's neighbour, since the estimate may misjudge a knob.
-// The general kernel has no code, so it does not count.
-std::vector<Schedule> most_promising(const Space &space, size_t count) {
-    std::vector<Schedule> chosen;
-    const auto offer = [&](const std::vector<Schedule> &list, size_t &next) {
-        while (next < list.size() && chosen.size() < count) {
-            const Schedule &schedule = list[next++];
-            if (schedule.algorithm == Algorithm::General || std::count(chosen.begin(), chosen.end(), schedule) > 0)
-                continue;
-            chosen.push_back(schedule);
-            return true;
-        }
-        return false;
-    };
-    std::vector<std::vector<Schedule>> lists;
-    for (size_t next = 0; offer(space.starts(), next);) lists.push_back(space.neighbours(chosen.back()));
-    lists.push_back(space.all());
-    std::vector<size_t> places(lists.size());
-    for (bool added = true; added;) {
-        added = false;
-        for (size_t i = 0; i < lists.size(); i++) added = offer(lists[i], places[i]) || added;
-    }
-    return chosen;
-}
-
 // An old winner comes on top of the count, so that it is never replaced without being timed.
 std::vector<Schedule> candidates_of(const Pack &pack, size_t index, const CommandOptions &options) {
     const Space space = pack.tasks[index].space();
-    std::vector<Schedule> chosen = most_promising(
-        space, options.exhaustive ? space.all().size() : options.candidates.value_or(default_candidates));
+    std::vector<Schedule> chosen =
+        shortlist(space, options.exhaustive ? space.all().size() : options.candidates.value_or(default_candidates));
     const std::optional<Schedule> old = pack.old_winner(index);
     if (old && old->algorithm != Algorithm::General && std::ranges::count(chosen, *old) == 0 &&
         std::ranges::count(space.all(), *old) > 0) {

@@ -11,7 +11,7 @@ class Candidates {
 public:
     virtual ~Candidates() = default;
 
-    // Sets what depends on the source: `batch` and `only`.
+    // Sets what depends on the source: `batch`, `only` and `compiles`.
     virtual void limit(SearchOptions &options) const = 0;
     // As Lab::compile().
     virtual void compile(const std::vector<Schedule> &schedules) = 0;

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <random>
 
+#include "schedules/compile_time.h"
+
 namespace pooltune::internal {
 namespace {
 
@@ -14,14 +16,16 @@ constexpr Effort close_look{5, 0.02};
 // A schedule this much slower than the leader, beyond the noise, gets only a glance.
 constexpr double clear_loss = 0.08;
 
+constexpr double caution = 1.8;  // How many times its expected time must be left for a batch to start.
 constexpr size_t draw_period = 4;
 constexpr size_t rescue_trials = 6;
-constexpr size_t max_finalists = 3;  // Besides the default and the general kernel.
+constexpr size_t max_finalists = 3;   // Besides the default and the general kernel.
+constexpr double final_share = 0.08;  // Of the budget.
 constexpr int final_rounds = 9;
 constexpr double least_gain = 0.02;
 
 double final_seconds(double budget) {
-    return std::clamp(0.08 * budget, 0.02, 2.0);
+    return std::clamp(final_share * budget, 0.02, 2.0);
 }
 
 template <class List>
@@ -54,7 +58,8 @@ Search::Search(const Space &space, Lab &lab, const SearchOptions &options)
       batch_(options.batch),
       most_trials_(options.most_trials),
       essential_{space.default_schedule()},
-      forecast_(space, allowed_) {
+      forecast_(space, allowed_),
+      pace_(options.compiles) {
     if (options.old_winner && allows(*options.old_winner)) essential_.push_back(*options.old_winner);
     essential_.push_back(general);
     const auto similar = std::ranges::find_if(options.similar, [&](auto &schedule) { return allows(schedule); });
@@ -100,26 +105,41 @@ std::vector<Schedule> Search::ranking() const {
     return ranked;
 }
 
-// The untried essentials, then more until `size` of the batch need compiling.
-std::vector<Schedule> Search::next_batch(size_t size) {
+double Search::longest_compile(const std::vector<Schedule> &batch) const {
+    double longest = 0;
+    for (const Schedule &schedule : batch)
+        longest = std::max(longest, estimated_compile_seconds(space_.spec(), schedule));
+    return longest;
+}
+
+// The untried essentials, then more until each core has one to compile, as long as the batch fits in `seconds`.
+std::vector<Schedule> Search::next_batch(double seconds) {
     std::vector<Schedule> batch;
+    double longest = 0;
+    // A compile that ends before another in its batch is free.
+    const auto cost = [&](double compile_seconds) {
+        const double whole = pace_.seconds(std::max(longest, compile_seconds), batch.size() + 1);
+        return caution * whole < seconds ? whole : INFINITY;
+    };
     const auto is_new = [&](const Schedule &schedule) {
         return !trials_.contains(schedule) && !contains(batch, schedule);
     };
     const auto add = [&](const Schedule &schedule) {
         batch.push_back(schedule);
+        longest = longest_compile(batch);
         forecast_.expect(schedule);
     };
-    const auto first_new = [&](const std::vector<Schedule> &schedules) {
-        const auto found = std::ranges::find_if(schedules, is_new);
-        return found == schedules.end() ? std::nullopt : std::optional(*found);
-    };
     forecast_.learn(trials_);
-    while (const std::optional<Schedule> essential = first_new(essential_)) add(*essential);
-    while (batch.size() - (contains(batch, general) ? 1 : 0) < size) {
+    for (const Schedule &essential : essential_) {
+        if (is_new(essential)) add(essential);
+    }
+    while (batch.size() - (contains(batch, general) ? 1 : 0) < batch_ && trials_.size() + batch.size() < most_trials_) {
         const bool draws = (trials_.size() + batch.size() + 1) % draw_period == 0 && !shuffled_.empty();
-        std::optional<Schedule> next = first_new(draws ? shuffled_ : similar_);
-        if (!next) next = forecast_.most_promising();
+        const std::vector<Schedule> &offered = draws ? shuffled_ : similar_;
+        const auto found = std::ranges::find_if(offered, [&](const Schedule &schedule) {
+            return is_new(schedule) && std::isfinite(cost(longest_compile({schedule})));
+        });
+        const std::optional<Schedule> next = found == offered.end() ? forecast_.most_promising(cost) : *found;
         if (!next) break;
         add(*next);
     }
@@ -161,7 +181,8 @@ void Search::measure(Trial &trial) {
 void Search::try_batch(const std::vector<Schedule> &batch) {
     const double start = lab_.clock();
     lab_.compile(batch);
-    const double compile_share = (lab_.clock() - start) / static_cast<double>(batch.size());
+    const double compiling = lab_.clock() - start;
+    pace_.add_compile(longest_compile(batch), compiling);
     for (const Schedule &schedule : batch) {
         const double begun = lab_.clock();
         Trial trial{schedule};
@@ -170,7 +191,9 @@ void Search::try_batch(const std::vector<Schedule> &batch) {
         } catch (const CandidateFault &fault) {
             trial = {schedule, fault.outcome, fault.detail};
         }
-        trial.cost = compile_share + lab_.clock() - begun;
+        const double measuring = lab_.clock() - begun;
+        pace_.add_measurement(measuring);
+        trial.cost = compiling / static_cast<double>(batch.size()) + measuring;
         spent_ += trial.cost;
         trials_.insert_or_assign(schedule, trial);
         lab_.record(trial);
@@ -223,15 +246,11 @@ std::optional<Winner> Search::decide() {
 }
 
 std::optional<Winner> Search::run() {
-    for (double dear_batch = 0;;) {
-        const bool time_left = spent_ + dear_batch + seconds_to_decide() < budget_;
-        const size_t trials_left = most_trials_ - std::min(trials_.size(), most_trials_);
-        const std::vector<Schedule> batch = next_batch(time_left || needs_rescue() ? std::min(batch_, trials_left) : 0);
+    for (;;) {
+        const std::vector<Schedule> batch =
+            next_batch(needs_rescue() ? INFINITY : budget_ - spent_ - seconds_to_decide());
         if (batch.empty()) break;
-        const double before = spent_;
         try_batch(batch);
-        // Batches differ widely, so the next is taken to cost more than the last, and nearly as much as recent ones.
-        dear_batch = std::max(0.8 * dear_batch, 1.5 * (spent_ - before));
     }
     for (size_t attempt = 0; attempt <= max_finalists; attempt++) {
         try {

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "autotune/forecast.h"
+#include "autotune/pace.h"
 #include "autotune/stopwatch.h"
 
 namespace pooltune::internal {
@@ -18,6 +19,7 @@ struct SearchOptions {
     std::optional<int64_t> seed{};         // If set, every fourth candidate is drawn from all of the space.
     std::optional<std::set<Schedule>> only{};  // If set, the part of the space that may be tried.
     size_t most_trials = SIZE_MAX;
+    bool compiles = true;  // False if every schedule is built already.
 };
 
 class Search {
@@ -38,7 +40,8 @@ private:
     bool has_working_code() const;
     bool needs_rescue() const;
     std::vector<Schedule> ranking() const;
-    std::vector<Schedule> next_batch(size_t size);
+    double longest_compile(const std::vector<Schedule> &batch) const;
+    std::vector<Schedule> next_batch(double seconds);
     void try_batch(const std::vector<Schedule> &batch);
     void time_beside_leader(Trial &trial);
     void measure(Trial &trial);
@@ -55,6 +58,7 @@ private:
     std::vector<Schedule> essential_;  // Tried whatever the budget.
     std::vector<Schedule> similar_, shuffled_;
     Forecast forecast_;
+    Pace pace_;
     std::map<Schedule, Trial> trials_;
 };
 

@@ -88,6 +88,14 @@ const Knob &find_knob(std::string_view name) {
     throw InvalidKnob(name, concat("'", name, "' is not a knob; the knobs are ", join(known, ", ")));
 }
 
+bool ValueOrder::operator()(std::string_view a, std::string_view b) const {
+    const auto key = [](std::string_view value) {
+        const bool is_number = !value.empty() && std::isdigit(value[0]) != 0;
+        return std::pair(value == off ? 0 : is_number ? value.size() : SIZE_MAX, value);
+    };
+    return key(a) < key(b);
+}
+
 Settings settings(const Schedule &schedule) {
     Settings all;
     for (const Knob &knob : knobs) {

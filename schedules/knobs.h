@@ -22,6 +22,11 @@ std::span<const Knob> all_knobs();
 // Throws InvalidKnob.
 const Knob &find_knob(std::string_view name);
 
+// Orders a knob's values: `off`, then numbers, then words such as `all`.
+struct ValueOrder {
+    bool operator()(std::string_view a, std::string_view b) const;
+};
+
 // The message names the knob, the value and the rule.
 class InvalidKnob : public std::invalid_argument {
 public:

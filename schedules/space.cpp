@@ -93,73 +93,25 @@ void check_values(const Pins &pins) {
                              legal_schedules(spec, pins).second));
 }
 
-// The knobs within one algorithm and kind of lanes, those most often worth changing first.
-auto fields(const Schedule &s) {
-    return std::array{s.tile_height,
-                      s.tile_width,
-                      s.channel_block,
-                      s.group,
-                      s.unroll,
-                      s.prefetch,
-                      s.tile_depth,
-                      static_cast<int>(s.start),
-                      static_cast<int>(s.compare),
-                      static_cast<int>(s.sharing),
-                      static_cast<int>(s.borders),
-                      s.block_threads,
-                      s.team,
-                      static_cast<int>(s.exchange),
-                      static_cast<int>(s.phases),
-                      s.vector_width};
-}
-
 }  // namespace
 
-Space::Space(const KernelSpec &spec, const Pins &pins) {
+Space::Space(const KernelSpec &spec, const Pins &pins) : spec_(spec) {
     check_values(pins);
     std::vector<std::pair<double, Schedule>> ranked;
     for (const Schedule &schedule : legal_schedules(spec, pins).first)
         ranked.emplace_back(estimated_cost(spec, schedule), schedule);
     if (ranked.empty()) refuse(spec, pins);
     std::sort(ranked.begin(), ranked.end());
-    std::set<std::pair<Algorithm, Lanes>> families;
     for (const auto &[cost, schedule] : ranked) {
         all_.push_back(schedule);
         estimates_.push_back(cost);
-        const bool hopeless = cost > 2.5 * ranked.front().first;
-        if (!hopeless && families.emplace(schedule.algorithm, schedule.lanes).second) starts_.push_back(schedule);
     }
-}
-
-std::vector<Schedule> Space::neighbours(const Schedule &schedule) const {
-    const auto here = fields(schedule);
-    std::array<std::vector<Schedule>, here.size()> by_knob;
-    for (const Schedule &other : all_) {
-        if (other.algorithm != schedule.algorithm || other.lanes != schedule.lanes) continue;
-        const auto there = fields(other);
-        const auto [a, b] = std::mismatch(here.begin(), here.end(), there.begin());
-        if (a != here.end() && std::equal(a + 1, here.end(), b + 1)) by_knob[a - here.begin()].push_back(other);
-    }
-    // Each knob's best other value comes before any knob's second best, since the estimate knows least across knobs.
-    std::vector<Schedule> near;
-    for (size_t choice = 0; choice < 3; choice++) {
-        for (const std::vector<Schedule> &others : by_knob) {
-            if (choice < others.size()) near.push_back(others[choice]);
-        }
-    }
-    return near;
 }
 
 std::vector<std::pair<std::string, std::vector<std::string>>> Space::knob_values() const {
-    const auto in_order = [](const std::string &a, const std::string &b) {
-        const auto key = [](const std::string &text) {
-            return std::tuple(std::isdigit(text[0]) == 0, text.size(), std::string_view(text));
-        };
-        return key(a) < key(b);
-    };
     std::vector<std::pair<std::string, std::vector<std::string>>> listed;
     for (const Knob &knob : all_knobs()) {
-        std::set<std::string, decltype(in_order)> values;
+        std::set<std::string, ValueOrder> values;
         for (const Schedule &schedule : all_) {
             if (schedule.algorithm != Algorithm::General || knob.name == "algorithm") values.insert(knob.get(schedule));
         }

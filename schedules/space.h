@@ -16,12 +16,9 @@ public:
     // Throws InvalidKnob if a pin names no knob, holds a value that the knob never takes, or leaves nothing.
     explicit Space(const KernelSpec &spec, const Pins &pins = {});
 
+    const KernelSpec &spec() const { return spec_; }
     // The best guess without timing.
-    const Schedule &default_schedule() const { return starts_.front(); }
-    // The best guess for each algorithm and kind of lanes, most promising first.
-    const std::vector<Schedule> &starts() const { return starts_; }
-    // The best few schedules that differ from `schedule` in one knob, most promising first.
-    std::vector<Schedule> neighbours(const Schedule &schedule) const;
+    const Schedule &default_schedule() const { return all_.front(); }
     // Most promising first.
     const std::vector<Schedule> &all() const { return all_; }
     // The estimated_cost() of each of those.
@@ -30,7 +27,8 @@ public:
     std::vector<std::pair<std::string, std::vector<std::string>>> knob_values() const;
 
 private:
-    std::vector<Schedule> all_, starts_;
+    KernelSpec spec_;
+    std::vector<Schedule> all_;
     std::vector<double> estimates_;
 };
 

@@ -126,7 +126,7 @@ TEST_F(CommandTest, OtherConditionsAreNamedAndTheOldWinnerIsTimedAgain) {
         EXPECT_EQ(logged(R"("record":"trial")"), 2 * occurrences(log, R"("record":"trial")"));
     }
     const KernelTask task = kernel_tasks(config_from(tiny_config)).at(0);
-    const Schedule old = task.space().neighbours(task.space().default_schedule()).at(0);
+    const Schedule old = task.space().all().at(1);
     write("out/tuned.yaml", tuned_text({{task, old}}));
     fs::remove(root / "out/trials.jsonl");
     ok({command, "tune", "tiny.yaml", "-o", "out"});

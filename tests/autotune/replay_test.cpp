@@ -27,6 +27,17 @@ TEST(Replay, ComesNearTheBestOfAWholeSpaceWithinTheBudget) {
         << testing::PrintToString(gaps);
 }
 
+// Its candidates take from 0.2 to 6 s each to compile.
+TEST(Replay, StartsNoCompileThatWouldOverrunTheBudget) {
+    const KernelTask task = kernel_tasks(read_config(recordings / "slow_compiles.yaml")).at(0);
+    const Recording recording = read_recording(recordings, task).value();
+    for (int seed = 0; seed < 4; seed++) {
+        const Replay found = replay(task.space(), recording, {.budget = 5, .batch = 2}, seed);
+        EXPECT_LE(found.seconds, 5);
+        EXPECT_GE(found.trials, 6);
+    }
+}
+
 // Here each value that the default has costs 15%.
 TEST(Replay, LearnsWhatTheEstimateGetsWrong) {
     const KernelTask task = kernel_tasks(read_config(recordings / "config.yaml")).back();

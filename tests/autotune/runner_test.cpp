@@ -40,7 +40,7 @@ protected:
 
 TEST_F(RunnerTest, TimesTheOldWinnerBesideTheCandidatesAndOnlyWhatIsSelected) {
     const KernelTask task = kernel_tasks(config_from(tiny_config)).at(0);
-    write("out/tuned.yaml", tuned_text({{task, task.space().neighbours(task.space().default_schedule()).at(0)}}));
+    write("out/tuned.yaml", tuned_text({{task, task.space().all().at(1)}}));
     write("two.yaml", tiny_config + "  - {name: other, op: max, shape: [1, 2, 4], kernel: global}\n");
     EXPECT_THAT(ok(tune("two.yaml", {"--candidates", "1", "--only", "t*", "--threads", "3"})).out,
                 AllOf(HasSubstr("1 not tuned; 1 tuned"), HasSubstr("3 threads")));

@@ -80,7 +80,7 @@ protected:
         Pass::Forward, Target::X86_64_V3};
     const Space space = task.space();
     const Schedule fallback = space.default_schedule();
-    const Schedule near = space.neighbours(fallback).at(0);
+    const Schedule near = space.all().at(1);
     RecordedLab lab;
 };
 
@@ -97,6 +97,26 @@ TEST_F(SearchTest, CountsCompilingAgainstTheBudget) {
     search({.budget = 4, .batch = 2});
     EXPECT_EQ(lab.clock(), 3);  // A fourth batch would leave no time to decide.
     EXPECT_EQ(lab.log.size(), 3 * 2 + 1);
+}
+
+TEST_F(SearchTest, NeedsNoTimeToCompileWhatIsBuiltAlready) {
+    lab.compile(space.all());
+    const std::vector<Trial> earlier{{.schedule = fallback, .score = 1}, {.schedule = {}, .score = 4}};
+    search({.budget = 0.2, .earlier = earlier});
+    EXPECT_THAT(lab.log, testing::IsEmpty());
+    search({.budget = 0.2, .earlier = earlier, .compiles = false});
+    EXPECT_EQ(lab.log.size(), space.all().size() - earlier.size());
+}
+
+TEST_F(SearchTest, AShortlistStartsWithTheDefaultAndSpreadsOut) {
+    const std::vector<Schedule> six = shortlist(space, 6);
+    EXPECT_EQ(six.front(), fallback);
+    EXPECT_EQ(std::set(six.begin(), six.end()).size(), 6);
+    for (const auto knob : {&Schedule::vector_width, &Schedule::tile_width, &Schedule::prefetch}) {
+        EXPECT_TRUE(std::ranges::any_of(six, [&](const Schedule &s) { return s.*knob != fallback.*knob; }));
+    }
+    EXPECT_THAT(shortlist(space, SIZE_MAX),
+                testing::AllOf(testing::SizeIs(space.all().size() - 1), testing::Not(testing::Contains(Schedule{}))));
 }
 
 TEST_F(SearchTest, TriesEverythingOnceIfTheBudgetAllows) {
@@ -116,7 +136,7 @@ TEST_F(SearchTest, ScoresStayComparableAsTheMachineSlowsDown) {
 }
 
 TEST_F(SearchTest, GivesClearLosersOnlyAGlance) {
-    const Schedule loser = space.neighbours(fallback).at(1);
+    const Schedule loser = space.all().at(2);
     lab.seconds[near] = 1.05;
     lab.seconds[loser] = 1.1;
     search({.budget = 8, .old_winner = loser, .similar = {near}});
@@ -200,7 +220,8 @@ TEST_F(SearchTest, ResumesWithTheRestOfTheBudgetAndRepeatsNothing) {
         EXPECT_EQ(lab.tried(trial.schedule), 1);
         cost += trial.cost;
     }
-    EXPECT_NEAR(cost, 6, 1e-9);
+    EXPECT_NEAR(cost, lab.clock() - 1, 1e-9);  // Less the trial that was in flight.
+    EXPECT_THAT(cost, testing::AllOf(testing::Ge(6), testing::Le(8)));
 }
 
 TEST_F(SearchTest, RetriesEarlierFailuresButNotWrongResults) {
@@ -218,7 +239,6 @@ TEST_F(SearchTest, ASeedChangesTheOrderRepeatably) {
     EXPECT_EQ(order(1, 8), order(1, 8));
     EXPECT_NE(order(1, 8), order(2, 8));
     EXPECT_NE(order(1, 8), order(std::nullopt, 8));
-    EXPECT_EQ(order(1, 8).size(), order(std::nullopt, 8).size());
     EXPECT_EQ(order(1, 8).front(), fallback);
     EXPECT_THAT(order(1, 1e6), testing::UnorderedElementsAreArray(space.all()));
 }

@@ -48,7 +48,7 @@ TEST_F(ShardTest, OnePackCanBeMeasuredInShards) {
 TEST_F(ShardTest, MergeKeepsTheWinnerOfAnotherBatchSizeAsTuneDoes) {
     std::string config = tiny_config;
     const KernelTask task = kernel_tasks(config_from(config)).at(0);
-    const Schedule old = task.space().neighbours(task.space().default_schedule()).at(0);
+    const Schedule old = task.space().all().at(1);
     write("out/tuned.yaml", tuned_text({{task, old}}));
     write("many.yaml", config.replace(config.find("[1, "), 4, "[5, "));
     tune_shard(2, 2);

@@ -35,16 +35,6 @@ TEST(Space, EverySchedulePrintsAndReadsBack) {
     }
 }
 
-TEST(Space, NeighboursDifferInOneKnob) {
-    const Space space(stem(Layout::ChannelsLast, Pass::Forward));
-    const std::vector<Schedule> near = space.neighbours(space.default_schedule());
-    ASSERT_GE(near.size(), 5U);
-    for (const Schedule &other : near) {
-        const auto differs = [&](const Knob &knob) { return knob.get(other) != knob.get(space.default_schedule()); };
-        EXPECT_EQ(std::count_if(all_knobs().begin(), all_knobs().end(), differs), 1) << to_string(other);
-    }
-}
-
 TEST(Space, PinsNarrowEveryLayoutAndPass) {
     for (const Layout layout : {Layout::ChannelsFirst, Layout::ChannelsLast}) {
         for (const Pass pass : all_passes) {

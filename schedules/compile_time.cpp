@@ -1,0 +1,52 @@
+// Compile time follows the length of the unrolled code. These figures are usually within a third of it.
+#include "schedules/compile_time.h"
+
+#include "schedules/gpu/tiles.h"
+#include "schedules/tiling.h"
+
+namespace pooltune::internal {
+namespace {
+
+constexpr double least_seconds = 0.12;
+constexpr double operations_per_second = 900;
+
+int64_t gpu_operations(const KernelSpec &spec, const Schedule &s) {
+    if (spec.view.is_global()) return int64_t{s.unroll} * s.vector_width;
+    int64_t operations = 0;
+    for (const gpu::Step &step : gpu::Tiles(spec, s).steps) operations += gpu::work(spec, step).code;
+    return operations;
+}
+
+// On vectors of the schedule's width.
+int64_t cpu_operations(const KernelSpec &spec, const Schedule &s) {
+    const Tiling tiling(spec, s);
+    const auto vectors = [&](const Box &box) {
+        return tiling.packed == 0 ? 1 : ceil_div(tiling.run(box), s.vector_width);
+    };
+    if (s.algorithm == Algorithm::Reduce) return int64_t{4} * std::max(s.group, 2) * (1 + s.unroll);
+    if (s.algorithm != Algorithm::Separable && s.algorithm != Algorithm::Staged) return 0;
+    int64_t each_result = 1, staged = 0;
+    for (int axis = 0; axis < pooled_rank(spec.view); axis++) {
+        const Window &w = spec.view.windows[axis];
+        const int64_t taps = is_backward(spec.pass) ? ceil_div(w.kernel, w.stride) : w.kernel;
+        each_result = sends_by_tap(spec) ? each_result * taps : each_result + taps - 1;
+        staged += taps * (axis < tiling.packed ? vectors(tiling.source) : tiling.result[axis].size());
+    }
+    if (s.algorithm == Algorithm::Staged) return staged;
+    const auto in_tile = [&](const Box &box) { return vectors(box) * tiling.runs(box); };
+    return (in_tile(tiling.source) + in_tile(tiling.result) * each_result) * (s.borders == Borders::Peeled ? 2 : 1);
+}
+
+}  // namespace
+
+double estimated_compile_seconds(const KernelSpec &spec, const Schedule &s) {
+    if (s.algorithm == Algorithm::General) return 0;
+    const int64_t operations = is_gpu(spec.target)
+                                   ? gpu_operations(spec, s)
+                                   : cpu_operations(spec, s) * std::max(s.vector_width / machine_lanes(spec), 1) *
+                                         (launch(spec, s).has_twin ? 2 : 1);
+    return least_seconds +
+           static_cast<double>(operations) * (spec.pass == Pass::ForwardTraining ? 2 : 1) / operations_per_second;
+}
+
+}  // namespace pooltune::internal
