@@ -8,7 +8,9 @@ namespace pooltune::internal {
 
 class Pace {
 public:
-    explicit Pace(bool compiles) : compiled_(compiles ? 0.15 : 0) {}
+    // Guesses, which soon count for little: the seconds for each estimated one, and for each trial.
+    Pace(double compiling, double measuring)
+        : compiled_(compiling * estimated_), measured_(measuring * measurements_) {}
 
     // `longest` is the largest estimated_compile_seconds() in a batch.
     double seconds(double longest, size_t trials) const {
@@ -26,9 +28,8 @@ public:
     }
 
 private:
-    // Each ratio starts from a guess, which soon counts for little.
-    double compiled_, estimated_ = 0.1;
-    double measured_ = 0.01, measurements_ = 0.2;
+    double estimated_ = 0.1, compiled_;
+    double measurements_ = 0.2, measured_;
 };
 
 }  // namespace pooltune::internal

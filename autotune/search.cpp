@@ -47,6 +47,19 @@ std::set<Schedule> allowed_part(const Space &space, const SearchOptions &options
     return allowed;
 }
 
+// An earlier trial's cost does not say how much was its compile, so here it counts as both.
+Pace first_pace(const Space &space, const SearchOptions &options) {
+    double cost = 0, estimated = 0, count = 0;
+    for (const Trial &trial : options.earlier) {
+        if (trial.outcome != Outcome::Ok) continue;
+        cost += trial.cost;
+        estimated += estimated_compile_seconds(space.spec(), trial.schedule);
+        count++;
+    }
+    if (estimated == 0) return {options.compiles ? 1.5 : 0, 0.05};
+    return {options.compiles ? cost / estimated : 0, cost / count};
+}
+
 }  // namespace
 
 Search::Search(const Space &space, Lab &lab, const SearchOptions &options)
@@ -59,7 +72,7 @@ Search::Search(const Space &space, Lab &lab, const SearchOptions &options)
       most_trials_(options.most_trials),
       essential_{space.default_schedule()},
       forecast_(space, allowed_),
-      pace_(options.compiles) {
+      pace_(first_pace(space, options)) {
     if (options.old_winner && allows(*options.old_winner)) essential_.push_back(*options.old_winner);
     essential_.push_back(general);
     const auto similar = std::ranges::find_if(options.similar, [&](auto &schedule) { return allows(schedule); });
@@ -178,12 +191,14 @@ void Search::measure(Trial &trial) {
     }
 }
 
-void Search::try_batch(const std::vector<Schedule> &batch) {
+// False if the budget ran out before all were measured, as it may when there are many cores.
+bool Search::try_batch(const std::vector<Schedule> &batch) {
     const double start = lab_.clock();
     lab_.compile(batch);
     const double compiling = lab_.clock() - start;
     pace_.add_compile(longest_compile(batch), compiling);
     for (const Schedule &schedule : batch) {
+        if (spent_ > budget_ && has_working_code() && !contains(essential_, schedule)) return false;
         const double begun = lab_.clock();
         Trial trial{schedule};
         try {
@@ -198,6 +213,7 @@ void Search::try_batch(const std::vector<Schedule> &batch) {
         trials_.insert_or_assign(schedule, trial);
         lab_.record(trial);
     }
+    return true;
 }
 
 // A fault in a joint timing does not say whose it was, so a suspect runs alone.
@@ -249,8 +265,7 @@ std::optional<Winner> Search::run() {
     for (;;) {
         const std::vector<Schedule> batch =
             next_batch(needs_rescue() ? INFINITY : budget_ - spent_ - seconds_to_decide());
-        if (batch.empty()) break;
-        try_batch(batch);
+        if (batch.empty() || !try_batch(batch)) break;
     }
     for (size_t attempt = 0; attempt <= max_finalists; attempt++) {
         try {

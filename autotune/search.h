@@ -42,7 +42,7 @@ private:
     std::vector<Schedule> ranking() const;
     double longest_compile(const std::vector<Schedule> &batch) const;
     std::vector<Schedule> next_batch(double seconds);
-    void try_batch(const std::vector<Schedule> &batch);
+    bool try_batch(const std::vector<Schedule> &batch);
     void time_beside_leader(Trial &trial);
     void measure(Trial &trial);
     bool drop_if_faulty(const Schedule &suspect);

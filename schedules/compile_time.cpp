@@ -1,4 +1,4 @@
-// Compile time follows the length of the unrolled code. These figures are usually within a third of it.
+// Compile time follows the length of the unrolled code.
 #include "schedules/compile_time.h"
 
 #include "schedules/gpu/tiles.h"
@@ -25,12 +25,14 @@ int64_t cpu_operations(const KernelSpec &spec, const Schedule &s) {
     };
     if (s.algorithm == Algorithm::Reduce) return int64_t{4} * std::max(s.group, 2) * (1 + s.unroll);
     if (s.algorithm != Algorithm::Separable && s.algorithm != Algorithm::Staged) return 0;
+    if (doubles_in_scratch(spec, s)) return 0;
+    if (sends_by_tap(spec) && is_adaptive(spec.view)) return spec.view.windows[0].length * adaptive_readers(spec.view);
     int64_t each_result = 1, staged = 0;
     for (int axis = 0; axis < pooled_rank(spec.view); axis++) {
-        const Window &w = spec.view.windows[axis];
-        const int64_t taps = is_backward(spec.pass) ? ceil_div(w.kernel, w.stride) : w.kernel;
+        const int64_t taps = unrolled_taps(spec, tiling, axis);
+        const int64_t line = spec.view.windows[axis].adaptive ? 1 : tiling.cuts[axis].tile;
         each_result = sends_by_tap(spec) ? each_result * taps : each_result + taps - 1;
-        staged += taps * (axis < tiling.packed ? vectors(tiling.source) : tiling.result[axis].size());
+        staged += taps * (axis < tiling.packed ? vectors(tiling.source) : line);
     }
     if (s.algorithm == Algorithm::Staged) return staged;
     const auto in_tile = [&](const Box &box) { return vectors(box) * tiling.runs(box); };

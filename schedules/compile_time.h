@@ -5,7 +5,7 @@
 
 namespace pooltune::internal {
 
-// In seconds of one Zen 3 core. Only the ratios among one kernel's schedules are used.
+// In seconds of one Zen 3 core. A search corrects the scale after its first batch.
 double estimated_compile_seconds(const KernelSpec &spec, const Schedule &schedule);
 
 }  // namespace pooltune::internal

@@ -139,9 +139,7 @@ Verdict check_by_axes(const KernelSpec &spec, const Schedule &s, const Tiling &t
             w.adaptive && is_backward(spec.pass) ? longest_adaptive_window(w.outputs, w.length) : w.kernel;
         if (!doubles && kernel > max_taps_in_a_row) return "the kernel is too long to unroll";
         if (spreads && w.stride > max_taps_in_a_row) return "the stride is too long to unroll";
-        const int64_t taps = doubles   ? 2 * std::bit_width(static_cast<uint64_t>(w.kernel))
-                             : spreads ? ceil_div(w.kernel, w.stride)
-                                       : kernel;
+        const int64_t taps = unrolled_taps(spec, tiling, axis);
         if (s.algorithm == Algorithm::Staged && axis >= tiling.packed) {
             const int64_t line = w.adaptive ? 1 : tiling.cuts[axis].tile;
             if (line > 40 || line * taps > max_unrolled_taps / 2) return too_much_code;

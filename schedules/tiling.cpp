@@ -1,5 +1,6 @@
 #include "schedules/tiling.h"
 
+#include <bit>
 #include <numeric>
 
 #include "problem/geometry.h"
@@ -133,6 +134,13 @@ bool copies_outputs(const KernelSpec &spec, const Schedule &schedule) {
     const Window &w = spec.view.windows[0];
     return spec.pass != Pass::BackwardFromXY && spec.view.op != Op::Lp && schedule.lanes == Lanes::Rows &&
            w.kernel <= w.stride && w.stride > 1 && w.dilation == 1;
+}
+
+int64_t unrolled_taps(const KernelSpec &spec, const Tiling &tiling, int axis) {
+    const Window &w = spec.view.windows[axis];
+    if (is_backward(spec.pass) && (w.stride > 1 || sends_by_tap(spec))) return ceil_div(w.kernel, w.stride);
+    if (axis < tiling.packed && uses_doubling(w)) return 2 * std::bit_width(static_cast<uint64_t>(w.kernel));
+    return w.adaptive && is_backward(spec.pass) ? longest_adaptive_window(w.outputs, w.length) : w.kernel;
 }
 
 bool scatters_in_place(const KernelSpec &spec, const Schedule &schedule) {

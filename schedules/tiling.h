@@ -125,6 +125,9 @@ bool splits_pairs(const KernelSpec &spec, const Schedule &schedule);
 // The order in which Separable and Staged pool the axes.
 std::vector<int> axis_order(const KernelSpec &spec, const Schedule &schedule);
 
+// The joins that are written out for each result along an axis, in Separable and Staged.
+int64_t unrolled_taps(const KernelSpec &spec, const Tiling &tiling, int axis);
+
 // Whether a window along the lanes is built from shorter spans rather than tap by tap.
 inline bool uses_doubling(const Window &w) {
     return !w.adaptive && w.kernel > std::max<int64_t>(3, 2 * w.stride);

@@ -134,6 +134,23 @@ TEST_F(CommandTest, OtherConditionsAreNamedAndTheOldWinnerIsTimedAgain) {
     EXPECT_EQ(fresh.trials(Conditions(config_from(tiny_config), {}).key(task), task.spec).at(1).schedule, old);
 }
 
+TEST_F(CommandTest, ASimilarProblemsWinnerIsTriedRightAfterTheEssentials) {
+    const auto config = [](int length) {
+        return concat("workloads: {name: a", length, ", op: avg, shape: [1, 16, ", length, "], kernel: 2, stride: 2, ",
+                      "layout: channels_last, search: {lanes: channels, vector_width: 8, tile_width: 2}}");
+    };
+    const KernelTask task = kernel_tasks(config_from(config(8))).at(0);
+    write("few.yaml", config(8));
+    for (const size_t rank : {1, 2}) {
+        const Schedule won = task.space().all().at(rank);
+        fs::remove(root / "out/trials.jsonl");
+        write("out/tuned.yaml", tuned_text({{kernel_tasks(config_from(config(10))).at(0), won}}));
+        ok({command, "tune", "few.yaml", "-o", "out", "--exhaustive"});
+        const TrialLog log(root / "out/trials.jsonl");
+        EXPECT_EQ(log.trials(Conditions(config_from(config(8)), {}).key(task), task.spec).at(2).schedule, won);
+    }
+}
+
 TEST_F(CommandTest, AThousandWorkloadsNeedOneSearchForEachProblem) {
     write("many.yaml", general_config(1000, 3));
     EXPECT_THAT(ok({command, "tune", "many.yaml", "-o", "out"}).out, HasSubstr("1000 tuned"));

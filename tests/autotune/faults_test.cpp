@@ -127,6 +127,20 @@ TEST_F(FaultTest, AKilledRunLeavesNoChildAndResumes) {
     expect_to_resume();
 }
 
+TEST_F(FaultTest, ARunningKernelIsKilledFirstForMemoryAndDiesWithTheSearch) {
+    sabotage("first", R"(fake 'int system(), pause(); system("echo $PPID >pid; mv pid hung"); pause()')");
+    for (const int signal : {SIGINT, SIGKILL}) {
+        for (const char *left : {"out", "hung", "sabotaged"}) fs::remove_all(root / left);
+        const pid_t pid = start({"taskset", "-c", concat(sched_getcpu()), command, "tune", "tiny.yaml", "-o", "out"});
+        ASSERT_TRUE(eventually([&] { return fs::exists(root / "hung"); }));
+        const pid_t worker = std::stoi(read("hung"));
+        EXPECT_EQ(ok({"cat", concat("/proc/", worker, "/oom_score_adj")}).out, "1000\n");
+        kill(pid, signal);
+        finish(pid);
+        EXPECT_TRUE(eventually([&] { return is_gone(worker); }));
+    }
+}
+
 TEST_F(FaultTest, ACandidateThatExhaustsMemoryIsKilledInPlaceOfTheSearch) {
     // Really filling the memory would hurt the rest of the machine, so this does what the kernel then would.
     sabotage("first", R"(cat /proc/self/oom_score_adj >"$root/score"; kill -KILL $$)");

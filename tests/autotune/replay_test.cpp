@@ -38,6 +38,13 @@ TEST(Replay, StartsNoCompileThatWouldOverrunTheBudget) {
     }
 }
 
+TEST(Replay, AShortlistCoversEachPromisingAlgorithm) {
+    const Space space = kernel_tasks(read_config(recordings / "slow_compiles.yaml")).at(0).space();
+    std::set<Algorithm> algorithms;
+    for (const Schedule &schedule : shortlist(space, 8)) algorithms.insert(schedule.algorithm);
+    EXPECT_THAT(algorithms, testing::ElementsAre(Algorithm::Separable, Algorithm::Staged));
+}
+
 // Here each value that the default has costs 15%.
 TEST(Replay, LearnsWhatTheEstimateGetsWrong) {
     const KernelTask task = kernel_tasks(read_config(recordings / "config.yaml")).back();

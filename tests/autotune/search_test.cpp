@@ -9,7 +9,7 @@
 namespace pooltune::internal {
 namespace {
 
-// Replays a table of timings. Its clock moves only when a batch compiles, by one second.
+// Replays a table of timings. Its clock moves by one second when a batch compiles, and by `verify_seconds`.
 class RecordedLab final : public Lab {
 public:
     std::map<Schedule, double> seconds;        // Any other schedule takes `usual`.
@@ -18,7 +18,7 @@ public:
     std::map<size_t, Reading> disturbed;       // Replaces the first reading of the timing with this number.
     std::map<Schedule, Outcome> faults;
     std::set<Schedule> late_crashes;  // They pass their trial, and crash ever after.
-    double usual = 2, error = 0, spread = 0, slowdown_per_second = 0;
+    double usual = 2, error = 0, spread = 0, slowdown_per_second = 0, verify_seconds = 0;
     size_t interrupt_after = SIZE_MAX;
 
     std::vector<Trial> log;
@@ -31,6 +31,7 @@ public:
     }
     void verify(const Schedule &schedule) override {
         if (log.size() == interrupt_after) throw Interrupted{};
+        now_ += verify_seconds;
         if (faults.contains(schedule)) throw CandidateFault{faults.at(schedule), "as recorded"};
     }
     std::vector<Reading> time(const std::vector<Schedule> &schedules, Effort effort) override {
@@ -101,11 +102,27 @@ TEST_F(SearchTest, CountsCompilingAgainstTheBudget) {
 
 TEST_F(SearchTest, NeedsNoTimeToCompileWhatIsBuiltAlready) {
     lab.compile(space.all());
-    const std::vector<Trial> earlier{{.schedule = fallback, .score = 1}, {.schedule = {}, .score = 4}};
-    search({.budget = 0.2, .earlier = earlier});
-    EXPECT_THAT(lab.log, testing::IsEmpty());
-    search({.budget = 0.2, .earlier = earlier, .compiles = false});
-    EXPECT_EQ(lab.log.size(), space.all().size() - earlier.size());
+    search({.budget = 0.5, .batch = 8, .most_trials = 9, .compiles = false});
+    EXPECT_EQ(lab.log.size(), 9);
+    EXPECT_EQ(lab.clock(), 1);
+}
+
+TEST_F(SearchTest, ResumesAtThePaceOfItsEarlierTrials) {
+    const auto resumed = [&](double cost) {
+        RecordedLab fresh = lab;
+        const std::vector<Trial> earlier{{.schedule = fallback, .score = 1, .cost = cost},
+                                         {.schedule = {}, .score = 4, .cost = cost}};
+        Search(space, fresh, {.budget = 2 * cost + 0.2, .earlier = earlier}).run();
+        return fresh.log.size();
+    };
+    EXPECT_EQ(resumed(0.01), 1);
+    EXPECT_EQ(resumed(0.2), 0);
+}
+
+TEST_F(SearchTest, StopsInsideALargeBatchThatIsSlowToMeasure) {
+    lab.verify_seconds = 1;
+    search({.budget = 5, .batch = 64});
+    EXPECT_EQ(lab.log.size(), 5);
 }
 
 TEST_F(SearchTest, AShortlistStartsWithTheDefaultAndSpreadsOut) {

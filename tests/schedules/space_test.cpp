@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "schedules/compile_time.h"
 #include "schedules/gpu/footprint.h"
 #include "tests/support/random_request.h"
 
@@ -31,6 +32,23 @@ TEST(Space, EverySchedulePrintsAndReadsBack) {
         const Space space(spec);
         for (size_t i = 0; i < space.all().size(); i += 7) {
             EXPECT_EQ(from_settings(spec, settings(space.all()[i])), space.all()[i]) << describe_request(request);
+        }
+    }
+}
+
+// A search would never start one that seems to take longer than its budget.
+TEST(Space, WideAndAdaptiveWindowsAreKnownToCompileQuickly) {
+    const Request wide{.shape = {1, 8, 4000}, .kernel = {257}, .stride = {1}};
+    Request adaptive{.op = Op::Avg, .layout = Layout::ChannelsLast, .shape = {1, 32, 60, 60}};
+    adaptive.output_size = {7, 7};
+    Request gathered = adaptive;
+    gathered.op = Op::Max;
+    for (const auto &[request, pass] :
+         {std::pair(wide, Pass::Forward), {adaptive, Pass::Backward}, {gathered, Pass::Backward}}) {
+        const Space space({make_view(resolve(request)), pass, Target::X86_64_V3});
+        EXPECT_LT(estimated_compile_seconds(space.spec(), space.default_schedule()), 0.6) << describe_request(request);
+        for (const Schedule &schedule : space.all()) {
+            EXPECT_LT(estimated_compile_seconds(space.spec(), schedule), 8) << to_string(schedule);
         }
     }
 }
