@@ -109,7 +109,7 @@ std::string section(const KernelHistory &kernel, size_t index) {
     for (const Trial &trial : kernel.trials) {
         if (!has_failed(trial)) continue;
         failures += concat("<li><b class=bad>", name(trial.outcome), "</b> <code>", to_string(trial.schedule),
-                           "</code> ", html_text(trial.detail), "\n");
+                           "</code>: ", html_text(trial.detail), "\n");
     }
     return concat("<section id=k", index, "><div><h3>", html_text(workload.name), " <span class=faint>",
                   name(workload.request.layout), " ", name(spec.pass), " ", name(spec.target), "</span></h3>\n<p>",
