@@ -20,7 +20,7 @@ constexpr const char *usage = R"(the steps are:
   verify CONFIG FOLDER
   time CONFIG FOLDER LIMIT              starts no kernel after LIMIT, such as 2m
   replay CONFIG FOLDER
-  compare CONFIG FOLDER KERNELS.so...   the winners of several tunings, beside the best that was recorded
+  compare CONFIG LONGER.so KERNELS.so... the winners of several tunings, beside those of a longer one
   compile-rivals CONFIG FOLDER EVERY    for one kernel in EVERY
   time-rivals CONFIG FOLDER KERNELS.so)";
 
@@ -31,7 +31,7 @@ constexpr size_t most_trials = 30;
 
 constexpr size_t replay_cores = 2;
 constexpr int replays = 10;
-constexpr TimingEffort comparing{61, 2};
+constexpr TimingEffort comparing{101, 3};
 
 std::string percent(double part) {
     return fmt::format("{:.1f}%", 100 * part);
@@ -74,36 +74,48 @@ void print_replays(const std::vector<KernelTask> &tasks, const fs::path &folder)
     }
 }
 
-void print_comparison(const std::vector<KernelTask> &tasks, const fs::path &folder,
-                      std::span<const std::string> files) {
-    std::vector<Row> rows{{"kernel", "fastest", "slowest over it", "each over the best recorded"}};
-    for (const KernelTask &task : tasks) {
-        const auto plan = [&](const pooltune::Context &context) {
-            return plan_pass(context, task.workload.request, task.spec.pass);
-        };
-        std::optional<Stock> stock;
-        std::vector<std::optional<pooltune::Plan>> plans;
-        plans.reserve(files.size() + 1);
-        for (const std::string &file : files) {
-            const pooltune::Context context = make_context(1, task.spec.target);
-            context.load(file);
-            plans.emplace_back(plan(context));
-        }
-        if (const std::optional<Recording> recording = read_recording(folder, task);
-            recording && recording->is_timed()) {
-            stock.emplace(folder, task);
-            plans.emplace_back(plan(stock->context(stock->find(recording->best().first), 1)));
-        }
-        const std::vector<RoundSummary> times =
-            make_rig(task.workload.request, task.spec.pass, task.spec.target, 1, Cache::Warm)->time(plans, comparing);
-        const std::span<const RoundSummary> winners(times.data(), files.size());
-        const auto [fastest, slowest] = std::ranges::minmax(winners, {}, &RoundSummary::median);
-        std::string gaps;
-        for (const RoundSummary &winner : winners)
-            gaps += stock ? " " + percent(winner.median / times.back().median - 1) : "";
-        rows.push_back({task.label(), format_time(fastest.median), percent(slowest.median / fastest.median - 1), gaps});
+// Each file's time for one kernel, and last the first file's again. Files with one winner share its time.
+std::vector<double> time_winners(const KernelTask &task, const std::vector<std::string> &files) {
+    std::vector<std::optional<pooltune::Plan>> plans;
+    std::map<std::string, size_t> by_schedule;
+    std::vector<size_t> places;
+    for (const std::string &file : files) {
+        const pooltune::Context context = make_context(1, task.spec.target);
+        context.load(file);
+        const pooltune::Plan plan = plan_pass(context, task.workload.request, task.spec.pass);
+        const auto [known, is_new] = by_schedule.emplace(plan.explain(), plans.size());
+        if (is_new) plans.emplace_back(plan);
+        places.push_back(known->second);
     }
-    fmt::print("{}", format_table(rows, "lrrr"));
+    places.push_back(plans.size());
+    plans.push_back(plans.front());
+    const std::vector<RoundSummary> times =
+        make_rig(task.workload.request, task.spec.pass, task.spec.target, 1, Cache::Warm)->time(plans, comparing);
+    std::vector<double> seconds(places.size());
+    std::ranges::transform(places, seconds.begin(), [&](size_t place) { return times[place].median; });
+    return seconds;
+}
+
+// The first file is from a longer search.
+void print_comparison(const std::vector<KernelTask> &tasks, const std::vector<std::string> &files) {
+    std::vector<Row> rows{{"kernel", "space", "best", "each over it", "slowest over fastest", "one kernel twice"}};
+    size_t met = 0, repeatable = 0;
+    for (const KernelTask &task : tasks) {
+        const std::vector<double> seconds = time_winners(task, files);
+        const std::span<const double> winners(seconds.begin() + 1, seconds.end() - 1);
+        const auto [fastest, slowest] = std::ranges::minmax(winners);
+        const double best = std::min(fastest, seconds.front());
+        std::string gaps;
+        for (const double winner : winners) {
+            gaps += " " + percent(winner / best - 1);
+            met += winner <= near * best ? 1 : 0;
+        }
+        repeatable += slowest <= near * fastest ? 1 : 0;
+        rows.push_back({task.label(), concat(task.space().all().size()), format_time(best), gaps,
+                        percent(slowest / fastest - 1), percent(std::abs(seconds.back() / seconds.front() - 1))});
+    }
+    fmt::print("{}\n{} of {} winners were near the best. All were near each other for {} of {} kernels\n",
+               format_table(rows, "lrrrrr"), met, tasks.size() * (files.size() - 1), repeatable, tasks.size());
 }
 
 int run(int argc, char **argv) {
@@ -122,7 +134,7 @@ int run(int argc, char **argv) {
     } else if (step == "replay" && more.empty()) {
         print_replays(tasks, folder);
     } else if (step == "compare" && !more.empty()) {
-        print_comparison(tasks, folder, more);
+        print_comparison(tasks, {argv + 3, argv + argc});
     } else if (step == "compile-rivals" && more.size() == 1) {
         compile_rivals(config, folder, std::max(std::stoul(more[0]), 1UL));
     } else if (step == "time-rivals" && more.size() == 1) {

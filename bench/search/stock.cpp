@@ -106,13 +106,6 @@ Stock::Stock(const fs::path &folder, const KernelTask &task)
     }
 }
 
-size_t Stock::find(const std::string &schedule) const {
-    const auto row =
-        std::ranges::find(rows_, schedule, [](const pooltune_kernels &one) { return one.kernels->schedule; });
-    if (row == rows_.end()) throw std::out_of_range(schedule + " was not compiled");
-    return row - rows_.begin();
-}
-
 double Stock::compile_seconds(size_t index) const {
     const auto found = compile_seconds_.find(schedule(index));
     return found == compile_seconds_.end() ? 0 : found->second;

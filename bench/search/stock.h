@@ -32,8 +32,6 @@ public:
     size_t size() const { return rows_.size(); }
     // As to_string() spells it.
     std::string schedule(size_t index) const { return rows_[index].kernels->schedule; }
-    // Throws std::out_of_range.
-    size_t find(const std::string &schedule) const;
     bool has_code(size_t index) const { return rows_[index].kernels->function != nullptr; }
     // In processor time, which other work on the machine does not lengthen. 0 for the general kernel.
     double compile_seconds(size_t index) const;
