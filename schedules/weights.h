@@ -26,7 +26,7 @@ struct Weights {
     double small = 0.36, large = 0.75;
     double jump_small = 8.6, jump_large = 40, stream = 0.01, conflict = 0.54, staged_conflict = 0.5, burst = 1.9,
            rival = 1.7;
-    double stream_huge = 2.6, unfetched_huge = 1.23, short_prefetch = 1.12;
+    double stream_huge = 2.6, unfetched_huge = 1.23, unfetched_rows = 1.3, short_prefetch = 1.2;
     double unfetched = 1, unfetched_backward = 1, prefetch = 2.2, near_prefetch = 0.83;
 };
 
