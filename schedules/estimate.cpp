@@ -121,10 +121,12 @@ private:
         if (tiling_.split_axis == channel_axis && tiling_.parts > 1 && view.outer == 1) cost *= w_.rival;
         if (is_large && s_.prefetch == 0) cost *= backward_ ? w_.unfetched_backward : w_.unfetched;
         if (is_huge && s_.prefetch == 0) cost *= w_.unfetched_huge;
-        // Along rows there are few streams, so each must be fetched far ahead to hide the wait for main memory. Where
-        // other programs share the last cache, a large tensor comes from there too.
-        if (is_large && is_packed(0) && s_.prefetch < 4096)
-            cost *= s_.prefetch == 0 ? w_.unfetched_rows : w_.short_prefetch;
+        // Along rows there are few streams, so each must be fetched far ahead to hide the wait for main memory. That
+        // starts well below the size of the last cache, which others share. Scatter is too slow to notice.
+        if (elements > 2'250'000 && is_packed(0)) {
+            if (s_.prefetch == 0 && s_.algorithm != Algorithm::Scatter) cost *= w_.unfetched_rows;
+            if (s_.prefetch > 0 && s_.prefetch < 4096) cost *= w_.short_prefetch;
+        }
         return cost * (1 + stream_harm() * (is_huge ? w_.stream_huge : 1));
     }
 

@@ -36,6 +36,17 @@ TEST(Space, EverySchedulePrintsAndReadsBack) {
     }
 }
 
+TEST(Space, DefaultsAlongRowsPrefetchOnlyWhatMayNotStayInTheCache) {
+    const auto chosen = [](std::vector<int64_t> shape, Pass pass) {
+        const Request request{
+            .shape = std::move(shape), .kernel = {3}, .stride = {1}, .pad_begin = {1}, .pad_end = {1}};
+        return Space({make_view(resolve(request)), pass, Target::X86_64_V3}).default_schedule();
+    };
+    EXPECT_EQ(chosen({2, 288, 35, 35}, Pass::Forward).prefetch, 0);
+    EXPECT_EQ(chosen({8, 288, 35, 35}, Pass::Forward).prefetch, 4096);
+    EXPECT_EQ(chosen({1, 192, 8, 28, 28}, Pass::Backward).algorithm, Algorithm::Scatter);
+}
+
 // A search would never start one that seems to take longer than its budget.
 TEST(Space, WideAndAdaptiveWindowsAreKnownToCompileQuickly) {
     const Request wide{.shape = {1, 8, 4000}, .kernel = {257}, .stride = {1}};
