@@ -20,19 +20,16 @@ int64_t gpu_operations(const KernelSpec &spec, const Schedule &s) {
 // On vectors of the schedule's width.
 int64_t cpu_operations(const KernelSpec &spec, const Schedule &s) {
     const Tiling tiling(spec, s);
-    const auto vectors = [&](const Box &box) {
-        return tiling.packed == 0 ? 1 : ceil_div(tiling.run(box), s.vector_width);
-    };
+    const auto vectors = [&](const Box &box) { return unrolled_vectors(tiling, s, box); };
     if (s.algorithm == Algorithm::Reduce) return int64_t{4} * std::max(s.group, 2) * (1 + s.unroll);
     if (s.algorithm != Algorithm::Separable && s.algorithm != Algorithm::Staged) return 0;
     if (doubles_in_scratch(spec, s)) return 0;
-    if (sends_by_tap(spec) && is_adaptive(spec.view)) return spec.view.windows[0].length * adaptive_readers(spec.view);
+    if (sends_by_tap(spec) && is_adaptive(spec.view)) return adaptive_tests(spec.view);
     int64_t each_result = 1, staged = 0;
     for (int axis = 0; axis < pooled_rank(spec.view); axis++) {
-        const int64_t taps = unrolled_taps(spec, tiling, axis);
-        const int64_t line = spec.view.windows[axis].adaptive ? 1 : tiling.cuts[axis].tile;
-        each_result = sends_by_tap(spec) ? each_result * taps : each_result + taps - 1;
-        staged += taps * (axis < tiling.packed ? vectors(tiling.source) : line);
+        const UnrolledAxis along(spec, tiling, axis);
+        each_result = sends_by_tap(spec) ? each_result * along.taps : each_result + along.taps - 1;
+        staged += along.taps * (axis < tiling.packed ? vectors(tiling.source) : along.line);
     }
     if (s.algorithm == Algorithm::Staged) return staged;
     const auto in_tile = [&](const Box &box) { return vectors(box) * tiling.runs(box); };

@@ -2,7 +2,6 @@
 
 #include <bit>
 
-#include "problem/geometry.h"
 #include "problem/varying.h"
 #include "schedules/gpu/schedules.h"
 #include "schedules/tiling.h"
@@ -115,7 +114,7 @@ Verdict check_doubling_in_scratch(const KernelSpec &spec, const Schedule &s, con
 Verdict check_adaptive_gather(const KernelSpec &spec, const Schedule &s, const Tiling &tiling) {
     if (s.lanes != Lanes::Channels || !tiling.is_whole_image())
         return "adaptive windows are gathered along channels, a whole image at a time";
-    const int64_t tests = spec.view.windows[0].length * adaptive_readers(spec.view);
+    const int64_t tests = adaptive_tests(spec.view);
     return tests * std::max(s.vector_width / machine_lanes(spec), 1) > max_unrolled_taps / 2 ? too_much_code
                                                                                              : Verdict();
 }
@@ -126,22 +125,14 @@ Verdict check_by_axes(const KernelSpec &spec, const Schedule &s, const Tiling &t
     const bool gathers = sends_by_tap(spec);
     if (gathers && spec.view.taps() > 125) return "gathering is for windows of at most 125 taps";
     if (gathers && is_adaptive(spec.view)) return check_adaptive_gather(spec, s, tiling);
-    const auto vectors = [&](const Box &box) {
-        return tiling.packed == 0 ? 1 : ceil_div(tiling.run(box), s.vector_width);
-    };
+    const auto vectors = [&](const Box &box) { return unrolled_vectors(tiling, s, box); };
     int64_t free_taps = 1;
     int64_t packed_taps = 0;
     for (int axis = 0; axis < max_rank; axis++) {
-        const Window &w = spec.view.windows[axis];
-        const bool spreads = is_backward(spec.pass) && (w.stride > 1 || gathers);
-        const bool doubles = axis < tiling.packed && uses_doubling(w) && !spreads;
-        const int64_t kernel =
-            w.adaptive && is_backward(spec.pass) ? longest_adaptive_window(w.outputs, w.length) : w.kernel;
+        const auto [spreads, doubles, kernel, taps, line] = UnrolledAxis(spec, tiling, axis);
         if (!doubles && kernel > max_taps_in_a_row) return "the kernel is too long to unroll";
-        if (spreads && w.stride > max_taps_in_a_row) return "the stride is too long to unroll";
-        const int64_t taps = unrolled_taps(spec, tiling, axis);
+        if (spreads && spec.view.windows[axis].stride > max_taps_in_a_row) return "the stride is too long to unroll";
         if (s.algorithm == Algorithm::Staged && axis >= tiling.packed) {
-            const int64_t line = w.adaptive ? 1 : tiling.cuts[axis].tile;
             if (line > 40 || line * taps > max_unrolled_taps / 2) return too_much_code;
         } else if (axis < tiling.packed && !gathers) {
             packed_taps += taps;

@@ -136,11 +136,23 @@ bool copies_outputs(const KernelSpec &spec, const Schedule &schedule) {
            w.kernel <= w.stride && w.stride > 1 && w.dilation == 1;
 }
 
-int64_t unrolled_taps(const KernelSpec &spec, const Tiling &tiling, int axis) {
+UnrolledAxis::UnrolledAxis(const KernelSpec &spec, const Tiling &tiling, int axis) {
     const Window &w = spec.view.windows[axis];
-    if (is_backward(spec.pass) && (w.stride > 1 || sends_by_tap(spec))) return ceil_div(w.kernel, w.stride);
-    if (axis < tiling.packed && uses_doubling(w)) return 2 * std::bit_width(static_cast<uint64_t>(w.kernel));
-    return w.adaptive && is_backward(spec.pass) ? longest_adaptive_window(w.outputs, w.length) : w.kernel;
+    spreads = is_backward(spec.pass) && (w.stride > 1 || sends_by_tap(spec));
+    doubles = axis < tiling.packed && uses_doubling(w) && !spreads;
+    kernel = w.adaptive && is_backward(spec.pass) ? longest_adaptive_window(w.outputs, w.length) : w.kernel;
+    taps = doubles   ? 2 * std::bit_width(static_cast<uint64_t>(w.kernel))
+           : spreads ? ceil_div(w.kernel, w.stride)
+                     : kernel;
+    line = w.adaptive ? 1 : tiling.cuts[axis].tile;
+}
+
+int64_t unrolled_vectors(const Tiling &tiling, const Schedule &schedule, const Box &box) {
+    return tiling.packed == 0 ? 1 : ceil_div(tiling.run(box), schedule.vector_width);
+}
+
+int64_t adaptive_tests(const View &view) {
+    return view.windows[0].length * adaptive_readers(view);
 }
 
 bool scatters_in_place(const KernelSpec &spec, const Schedule &schedule) {

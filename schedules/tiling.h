@@ -125,8 +125,20 @@ bool splits_pairs(const KernelSpec &spec, const Schedule &schedule);
 // The order in which Separable and Staged pool the axes.
 std::vector<int> axis_order(const KernelSpec &spec, const Schedule &schedule);
 
-// The joins that are written out for each result along an axis, in Separable and Staged.
-int64_t unrolled_taps(const KernelSpec &spec, const Tiling &tiling, int axis);
+// What Separable and Staged write out along one axis.
+struct UnrolledAxis {
+    UnrolledAxis(const KernelSpec &spec, const Tiling &tiling, int axis);
+
+    bool spreads, doubles;
+    int64_t kernel;  // The most cells or outputs that one result reads.
+    int64_t taps;    // The joins for each result.
+    int64_t line;    // The results in each turn of Staged's loop, unless the axis is along the lanes.
+};
+
+// The vectors of a run of `box` that they write out.
+int64_t unrolled_vectors(const Tiling &tiling, const Schedule &schedule, const Box &box);
+// The tests for one row of an adaptive max's gradient.
+int64_t adaptive_tests(const View &view);
 
 // Whether a window along the lanes is built from shorter spans rather than tap by tap.
 inline bool uses_doubling(const Window &w) {

@@ -238,7 +238,7 @@ TEST_F(SearchTest, ResumesWithTheRestOfTheBudgetAndRepeatsNothing) {
         cost += trial.cost;
     }
     EXPECT_NEAR(cost, lab.clock() - 1, 1e-9);  // Less the trial that was in flight.
-    EXPECT_THAT(cost, testing::AllOf(testing::Ge(6), testing::Le(8)));
+    EXPECT_NEAR(cost, 7, 1e-9);
 }
 
 TEST_F(SearchTest, RetriesEarlierFailuresButNotWrongResults) {
